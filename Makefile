@@ -1,0 +1,109 @@
+# `make help` lists the targets. Tools and build output live in $(TOOLS), so a fresh checkout builds in seconds.
+
+TOOLS ?= $(HOME)/.cache/landfall
+# The functions' processor for `make package`: x86_64 or arm64. It must match the module's `architecture`.
+ARCH ?= x86_64
+# Passed on to pytest or to the benchmark.
+ARGS ?=
+# PREBUILT=1 runs no cargo: the Python suites and benchmarks use the binary in LANDFALL and the zips in PACKAGE_DIR.
+PREBUILT ?=
+
+export TOOLS
+export CARGO_TARGET_DIR ?= $(TOOLS)/target
+# A build with a named target shares nothing with one without, and cargo-lambda always names it.
+ifndef CARGO_BUILD_TARGET
+export CARGO_BUILD_TARGET := $(shell rustc -vV | sed -n 's/^host: //p')
+endif
+export TF_CLI_CONFIG_FILE := $(TOOLS)/terraformrc
+export CHECKPOINT_DISABLE := 1
+export PYTHONDONTWRITEBYTECODE := 1
+
+# No target may reach a real account. Nothing can listen on port 0; the suites that need the emulator start their own.
+export AWS_ENDPOINT_URL := http://127.0.0.1:0
+export AWS_EC2_METADATA_DISABLED := true
+export AWS_ACCESS_KEY_ID := test
+export AWS_SECRET_ACCESS_KEY := test
+export AWS_REGION := us-east-1
+unexport AWS_PROFILE AWS_SESSION_TOKEN LANDFALL_DEPLOYMENT
+
+FUNCTIONS := file-arrival scheduler backfill
+# Always the whole workspace: a single package can resolve other features, and so rebuild its dependencies.
+WORKSPACE := --workspace --locked
+BUILT := $(CARGO_TARGET_DIR)/$(CARGO_BUILD_TARGET)
+PROFILE := debug
+bench bench-deploy: PROFILE := release
+LANDFALL ?= $(BUILT)/$(PROFILE)/landfall
+PACKAGE_DIR ?= $(BUILT)/$(PROFILE)/packages
+
+WITH_TOOLS := PATH="$(TOOLS)/py/bin:$(TOOLS)/conda/bin:$$PATH"
+PYTHON = LANDFALL="$(abspath $(LANDFALL))" PACKAGE_DIR="$(abspath $(PACKAGE_DIR))" PYTHONPATH=tests \
+	"$(TOOLS)/readers/bin/python"
+unless_prebuilt = $(if $(PREBUILT),,$(1))
+
+.PHONY: help demo test test-deploy lint check package bench bench-deploy claim debug release debug-zips release-zips
+.NOTPARALLEL:
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-14s%s\n", $$1, $$2 }' Makefile
+
+demo: $(call unless_prebuilt,debug) ## Load the sample files of examples/ into ./demo, and show the table
+	"$(LANDFALL)" run examples/orders.yaml
+	"$(LANDFALL)" sql examples/orders.yaml "SELECT day, order_id, customer.country AS country, quantity, amount, \
+		coupon, _rescued_data IS NOT NULL AS rescued, _metadata.file_name AS file FROM target ORDER BY order_id"
+	"$(LANDFALL)" sql examples/orders.yaml "SELECT rule_name, error_reason FROM ctrl_ingestion_quarantine"
+
+test: $(call unless_prebuilt,debug) ## Run the Rust tests, then read the binary's tables back with Python
+	$(call unless_prebuilt,cargo test $(WORKSPACE))
+	scripts/install-tools.sh readers
+	$(PYTHON) -m pytest tests/readers $(ARGS)
+
+test-deploy: $(call unless_prebuilt,debug-zips) ## Apply the module on an AWS emulator and test it end to end
+	scripts/install-tools.sh conda py readers deploy
+	$(PYTHON) -m pytest tests/deploy $(if $(PREBUILT),--ignore tests/deploy/test_back_ends.py) $(ARGS)
+
+lint: claim ## Check the Rust, the Python and the Terraform
+	scripts/install-tools.sh conda py
+	cargo fmt --all --check
+	$(WITH_TOOLS) ruff format --check
+	$(WITH_TOOLS) ruff check
+	$(WITH_TOOLS) mypy
+	scripts/check-layers.sh
+	$(WITH_TOOLS) scripts/check-terraform.sh
+	cargo clippy $(WORKSPACE) --all-targets -- -D warnings
+
+check: test test-deploy lint ## Run all that CI runs
+
+# cargo-lambda's own release settings abort on a panic, where a reader's panic must fail one file only. Turning them off
+# also drops its choice of processor, which is named here instead: the oldest that Lambda runs on.
+LAMBDA_CPU_x86_64 := haswell
+LAMBDA_CPU_arm64 := neoverse-n1
+LAMBDA_CPU = $(or $(LAMBDA_CPU_$(ARCH)),$(error ARCH is '$(ARCH)', but must be x86_64 or arm64))
+
+package: ## Build the functions for AWS into dist/ (ARCH=x86_64 or arm64)
+	scripts/install-tools.sh py
+	scripts/claim-target.sh "$(TOOLS)/target-lambda"
+	env -u CARGO_BUILD_TARGET $(WITH_TOOLS) CARGO_TARGET_DIR="$(TOOLS)/target-lambda" \
+		RUSTFLAGS="-C target-cpu=$(LAMBDA_CPU)" \
+		cargo lambda build $(WORKSPACE) $(FUNCTIONS:%=--bin %) --release --disable-optimizations \
+		--$(subst _,-,$(ARCH)) --output-format zip --lambda-dir dist
+
+bench: $(call unless_prebuilt,release) ## Time landfall beside its peers (ARGS="--only json csv --scale 0.5")
+	scripts/install-tools.sh readers bench
+	$(PYTHON) -m bench $(ARGS)
+
+bench-deploy: $(call unless_prebuilt,release-zips) ## Measure latency, start-up and slow S3 on the emulator
+	scripts/install-tools.sh conda py readers deploy bench
+	$(PYTHON) -m bench.deployed $(ARGS)
+
+claim:
+	@scripts/claim-target.sh "$(CARGO_TARGET_DIR)"
+
+# With the tests' dependencies in the graph, this build has the features of `cargo test`, and the two share their work.
+debug: claim
+	cargo build $(WORKSPACE) --all-targets
+
+release: claim
+	cargo build $(WORKSPACE) --release
+
+debug-zips release-zips: %-zips: %
+	python3 scripts/zip_functions.py "$(BUILT)/$*" "$(BUILT)/$*/packages" $(FUNCTIONS)
