@@ -89,7 +89,7 @@ variable "mounts" {
   nullable    = false
 
   validation {
-    condition     = alltrue([for mount in compact(split(",", var.mounts)) : can(regex("^[^=]+=\\s*s3[an]?://[^/]", mount))])
+    condition     = alltrue([for mount in compact(split(",", var.mounts)) : can(regex("^[^=]+=s3[an]?://[^/]", mount))])
     error_message = "mounts is a comma-separated list of PREFIX=s3://BUCKET[/FOLDER]."
   }
 }

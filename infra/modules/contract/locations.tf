@@ -1,10 +1,15 @@
 # Turns each location in the contract into a bucket and a key.
 
 locals {
-  target_path   = try(coalesce(tostring(local.contract.target.path)), null)
-  catalog_names = { for key in ["catalog", "schema", "table"] : key => local.contract.target[key] if try(local.contract.target[key] != null, false) }
-  by_catalog    = local.target_path == null && contains(keys(local.catalog_names), "table")
-  warehouse     = replace(var.warehouse, "//+$/", "")
+  target_path = try(coalesce(tostring(local.contract.target.path)), null)
+  by_catalog  = local.target_path == null && try(local.contract.target.table != null, false)
+  warehouse   = replace(var.warehouse, "//+$/", "")
+
+  catalog_names = {
+    catalog = try(coalesce(local.contract.target.catalog), "main")
+    schema  = try(coalesce(local.contract.target.schema), coalesce(local.contract.layer), "bronze")
+    table   = try(local.contract.target.table, null)
+  }
 
   # Null where the contract is silent. The default checkpoint and evidence lie under the table or the checkpoint.
   written = {
@@ -24,6 +29,8 @@ locals {
     move_destination = local.clean_source == "MOVE" ? lookup(local.options, "cleansourcemovedestination", null) : null
   }
 
+  paths = { for role, path in local.written : role => trimprefix(path, "dbfs:") if path != null }
+
   mounts = {
     for mount in compact(split(",", var.mounts)) :
     replace(trimspace(split("=", mount)[0]), "//+$/", "") => replace(trimspace(regex("=(.*)", mount)[0]), "//+$/", "")...
@@ -31,9 +38,9 @@ locals {
 
   # Mounts that match one path are prefixes of each other, so the last in sorted order is the longest.
   mounted = {
-    for role, path in local.written : role => concat([path], [
+    for role, path in local.paths : role => concat([path], [
       for prefix, urls in local.mounts : "${urls[0]}${trimprefix(path, prefix)}" if startswith("${path}/", "${prefix}/")
-    ]) if path != null
+    ])
   }
 
   urls = { for role, paths in local.mounted : role => try(regex("(?s)^s3[an]?://([A-Za-z0-9._-]+)(?:/(.*))?$", reverse(paths)[0]), null) }
@@ -45,9 +52,10 @@ locals {
   # `folder` is what every key below the location starts with.
   folders = { for role, at in local.locations : role => { bucket = at.bucket, folder = at.key == "" ? "" : "${at.key}/" } }
 
+  # A glob's plain start: the folders above the first name with a wildcard, then that name up to any special character.
   source_key     = try(local.locations.source.key, "")
-  source_literal = regex("^[^*?\\[{\\\\]*", local.source_key)
-  source_is_glob = local.source_literal != local.source_key
+  source_is_glob = can(regex("[*?\\[{]", local.source_key))
+  source_literal = regex("^(?:[^*?\\[{/]*/)*[^*?\\[\\]{}\\\\]*", local.source_key)
 
   source = {
     bucket = try(local.locations.source.bucket, "")

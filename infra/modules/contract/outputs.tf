@@ -30,7 +30,7 @@ output "problems" {
     [
       for role, url in local.urls :
       "the ${replace(role, "_", " ")} ${jsonencode(local.written[role])} is not on S3. Use an s3:// URL, or map its prefix in the module's `mounts`."
-      if url == null && !(role == "table" && local.by_catalog)
+      if url == null && !(role == "table" && local.by_catalog && local.warehouse == "")
     ],
     [
       # Terraform reads `no` as false and `007` as 7, and would grant access to the wrong folder.
