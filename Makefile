@@ -2,11 +2,11 @@
 
 TOOLS ?= $(HOME)/.cache/landfall
 # The functions' processor for `make package`: x86_64 or arm64. It must match the module's `architecture`.
-ARCH ?= x86_64
+ARCH = x86_64
 # Passed on to pytest or to the benchmark.
-ARGS ?=
+ARGS =
 # PREBUILT=1 runs no cargo: the Python suites and benchmarks use the binary in LANDFALL and the zips in PACKAGE_DIR.
-PREBUILT ?=
+PREBUILT =
 
 export TOOLS
 export CARGO_TARGET_DIR ?= $(TOOLS)/target
@@ -32,8 +32,8 @@ WORKSPACE := --workspace --locked
 BUILT := $(CARGO_TARGET_DIR)/$(CARGO_BUILD_TARGET)
 PROFILE := debug
 bench bench-deploy: PROFILE := release
-LANDFALL ?= $(BUILT)/$(PROFILE)/landfall
-PACKAGE_DIR ?= $(BUILT)/$(PROFILE)/packages
+LANDFALL = $(BUILT)/$(PROFILE)/landfall
+PACKAGE_DIR = $(BUILT)/$(PROFILE)/packages
 
 WITH_TOOLS := PATH="$(TOOLS)/py/bin:$(TOOLS)/conda/bin:$$PATH"
 PYTHON = LANDFALL="$(abspath $(LANDFALL))" PACKAGE_DIR="$(abspath $(PACKAGE_DIR))" PYTHONPATH=tests \

@@ -62,6 +62,9 @@ def first_apply(request, emulator, tmp_path_factory):
 def terraform(first_apply):
     terraform, finish = first_apply
     finish()
+    # After the listing of its first start, so that only its schedule can find it; and early, since that takes
+    # up to a minute.
+    terraform.deployments["annex"]["listed"].source.put("listed.json", with_ids("a"))
     return terraform
 
 

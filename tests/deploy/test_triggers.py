@@ -22,9 +22,7 @@ def test_a_scheduled_stream_records_arrivals_and_waits_for_its_schedule(lake, ho
 def test_a_stream_that_only_lists_loads_on_its_schedule(annex, holds):
     stream = annex["listed"]
 
-    # The emulator's own clock fires this schedule, once a minute.
-    stream.source.put("listed.json", with_ids("a"))
-
+    # The `terraform` fixture uploaded the file. The emulator's own clock fires the schedule.
     holds(stream, "a")
     assert stream.source.notifications() == {}
     assert annex.messages("listed.json") == []
