@@ -1,0 +1,244 @@
+//! Reads a contract's YAML, in landfall's own spelling and in both of ContractForge's dialects.
+
+mod node;
+
+use serde_json::Value;
+
+use crate::options::{Evolution, plain_key};
+use crate::rules::{parse_rules, parse_shaping};
+use crate::units::parse_duration_ms;
+use crate::{Contract, Format, GlueTable, Location, OnQualityFail, Options, Origin, Refusal, Selection, Target, Trigger};
+pub(crate) use node::{Node, text_of};
+
+/// ContractForge keys that describe a stream, or tune a runtime that landfall does not have.
+const DESCRIPTIVE: &str = "owner domain tags sla description annotations operations parent_run_id run_group_id \
+    master_job_id master_run_id runtime_parameters applied_presets extensions retry_attempts retry_backoff_seconds";
+
+const NO_MERGES: &str = "landfall only appends; merge in a later step that reads this table";
+const NO_RERUNS: &str = "each file is loaded once without it; `landfall replay` loads one again";
+const UNSUPPORTED: &[(&str, &str)] = &[
+    ("merge_keys", NO_MERGES),
+    ("hash_keys", NO_MERGES),
+    ("hash_exclude_columns", NO_MERGES),
+    ("watermark_columns", "files are tracked by path; use `filter_expression` or modifiedAfter to leave old data out"),
+    ("idempotency_key", NO_RERUNS),
+    ("shape", "use `derived_columns`, `select_columns` and `column_mapping`"),
+    ("access", "landfall has no catalog; grant access with IAM or Lake Formation"),
+    ("execution", "use `trigger` and maxFilesPerTrigger"),
+    ("naming", "name the table with `target`"),
+    ("schemas", "put the DDL in source.read.schema"),
+];
+
+pub(crate) fn parse(origin: Origin) -> Result<Contract, Refusal> {
+    // YAML 1.1 would read the values `NO`, `off` and `y` as booleans.
+    let strict = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
+    let value: Value = serde_saphyr::from_str_with_options(origin.yaml.trim_start_matches('\u{feff}'), strict)
+        .map_err(|error| Refusal::new(format!("the contract is not valid YAML: {error}"), "correct that line"))?;
+    let mut top = Node::new(String::new(), value)?;
+
+    let name = top.text("name")?.unwrap_or_else(|| "default".into());
+    if name.is_empty() || name.starts_with('.') || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
+        return Err(Refusal::new(format!("`{name}` cannot name a stream"), "use letters, digits, `.`, `_` and `-`"));
+    }
+    let mut source = parse_source(top.node("source")?)?;
+    let mut notes = check_contractforge_keys(&mut top)?;
+    let (mut options, option_notes) = Options::parse(source.format, &source.options)?;
+    notes.extend(option_notes);
+    let policies = [("permissive", false), ("additive_only", false), ("strict", true)];
+    if top.choice("schema_policy", &policies)? == Some(true) {
+        options.evolution = Evolution::FailOnNewColumns;
+    }
+
+    let place = |text: &str| Location::parse(text, &origin);
+    options.move_destination = options.later.move_destination.as_deref().map(place).transpose()?;
+    let layer = top.text("layer")?.unwrap_or_else(|| "bronze".into());
+    let (target, catalog_folder) = parse_target(top.node("target")?, &layer, &origin)?;
+    let checkpoint = match source.checkpoint.take() {
+        Some(text) => place(&text)?,
+        None => target.location.join("_landfall").join(&name),
+    };
+    let mut evidence = top.node("evidence")?;
+    let evidence_path = evidence.text("path")?.as_deref().map(place).transpose()?;
+    evidence.finish()?;
+
+    let actions = [("fail", OnQualityFail::Fail), ("warn", OnQualityFail::Warn), ("quarantine", OnQualityFail::Quarantine)];
+    let (source_path, format) = (place(&source.path)?, source.format);
+    let contract = Contract {
+        source: Selection::new(source_path, &options)?,
+        evidence: evidence_path.unwrap_or_else(|| catalog_folder.as_ref().unwrap_or(&checkpoint).join("ops")),
+        shaping: parse_shaping(&mut top)?,
+        rules: parse_rules(top.node("quality_rules")?)?,
+        on_quality_fail: top.choice("on_quality_fail", &actions)?.unwrap_or(OnQualityFail::Fail),
+        trigger: parse_trigger(top.take("trigger"))?,
+        name,
+        format,
+        options,
+        target,
+        checkpoint,
+        layer,
+        notes,
+        origin,
+    };
+    top.finish()?;
+    check_places(&contract)?;
+    Ok(contract)
+}
+
+struct SourceKeys {
+    path: String,
+    format: Format,
+    checkpoint: Option<String>,
+    options: Vec<(String, String)>,
+}
+
+fn parse_source(mut source: Node) -> Result<SourceKeys, Refusal> {
+    let path = source.required("path")?;
+    let mut options = source.node("read")?.pairs()?;
+    options.extend(source.node("options")?.pairs()?);
+    let mut take_option = |name: &str| {
+        let at = options.iter().position(|(key, _)| plain_key(key) == name)?;
+        Some(options.remove(at).1)
+    };
+    let mut state = source.node("state")?;
+    let checkpoint =
+        take_option("checkpointlocation").or(source.text("progress_location")?).or(state.node("location")?.text("path")?);
+
+    let implied = match source.text("type")?.as_deref() {
+        None | Some("connector") => None,
+        Some("incremental_files") => Some(Format::Json),
+        Some(other) => Some(Format::parse(other).map_err(|_| {
+            Refusal::new(format!("source.type `{other}` is not supported"), "landfall loads files: use `incremental_files`")
+        })?),
+    };
+    let (option, key) = (take_option("format"), source.text("format")?);
+    if option.as_ref().zip(key.as_ref()).is_some_and(|(option, key)| !option.eq_ignore_ascii_case(key)) {
+        return Err(Refusal::new("source.format and the option `format` differ", "keep source.format"));
+    }
+    let format = key.or(option).as_deref().map(Format::parse).transpose()?.or(implied).ok_or_else(|| source.missing("format"))?;
+    source.choice("connector", &[("autoloader", ())])?;
+    source.choice("intent", &[("file_stream", ())])?;
+    source.choice("trigger", &[("available_now", ())])?;
+
+    let mut discovery = source.node("discovery")?;
+    let strategies = [("event_driven", "true"), ("queue_based", "true"), ("file_listing", "false")];
+    let renamed = [
+        ("useNotifications", discovery.choice("strategy", &strategies)?.map(String::from)),
+        ("pathGlobFilter", discovery.text("pattern")?),
+        ("schemaLocation", source.text("schema_tracking_location")?),
+        ("schemaHints", source.text("schema_hints")?),
+    ];
+    options.extend(renamed.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
+    discovery.take("tracking");
+    discovery.refuse("queue", "the Terraform module makes its own queue; give it your topic in `topic_arns`")?;
+    discovery.finish()?;
+    for descriptive in ["name", "system", "provider"] {
+        source.take(descriptive);
+    }
+    source.finish()?;
+    Ok(SourceKeys { path, format, checkpoint, options })
+}
+
+fn check_contractforge_keys(top: &mut Node) -> Result<Vec<String>, Refusal> {
+    if let Some(mode) = top.text("mode")?.filter(|mode| !["append", "scd0_append"].contains(&mode.to_lowercase().as_str())) {
+        return Err(Refusal::new(format!("mode `{mode}` is not supported"), NO_MERGES));
+    }
+    for (key, instead) in UNSUPPORTED {
+        top.refuse(key, instead)?;
+    }
+    top.choice("hash_strategy", &[("explicit", ())]).map_err(|refusal| Refusal::new(refusal.cause, NO_MERGES))?;
+    top.choice("idempotency_policy", &[("always_run", ())]).map_err(|refusal| Refusal::new(refusal.cause, NO_RERUNS))?;
+    let present = DESCRIPTIVE.split_whitespace().filter(|key| !top.take(key).is_null());
+    Ok(present.map(|key| format!("{key}: it is for ContractForge's own records, and changes no row")).collect())
+}
+
+/// Also returns the catalog's folder, if the table is placed by its name.
+fn parse_target(mut node: Node, layer: &str, origin: &Origin) -> Result<(Target, Option<Location>), Refusal> {
+    let (path, catalog, table) = (node.text("path")?, node.text("catalog")?, node.text("table")?);
+    let schema = node.text("schema")?.unwrap_or_else(|| layer.into());
+    let names = table.map(|table| [catalog.clone().unwrap_or_else(|| "main".into()), schema, table]);
+    let (location, catalog_folder) = match (path, &names) {
+        (Some(path), _) => (Location::parse(&path, origin)?, None),
+        (None, None) => return Err(node.missing("path")),
+        (None, Some(_)) if origin.warehouse.is_empty() => {
+            let fix = "set LANDFALL_WAREHOUSE (in Terraform: `warehouse`) to the folder that holds the catalogs, or give target.path";
+            return Err(Refusal::new("the target is named by catalog, but there is no warehouse", fix));
+        }
+        (None, Some(names @ [catalog, schema, table])) => {
+            if let Some(name) = names.iter().find(|name| name.is_empty() || name.contains(['/', '\\']) || name.starts_with('.')) {
+                return Err(Refusal::new(format!("`{name}` cannot name a catalog, schema or table"), "use a plain name"));
+            }
+            let folder = Location::parse(&origin.warehouse, origin)?.join(catalog);
+            (folder.join(schema).join(table), Some(folder))
+        }
+    };
+    node.take("catalog_type");
+    let glue = match node.take("glue") {
+        Value::Null => None,
+        value => {
+            let mut glue = Node::new("target.glue.".into(), value)?;
+            let table = GlueTable { database: glue.required("database")?, table: glue.required("table")? };
+            glue.finish()?;
+            Some(table)
+        }
+    };
+    let target = Target {
+        display_name: names.map_or_else(|| location.to_string(), |names| names.join(".")),
+        partition_by: node.names("partition_by")?,
+        properties: node.node("properties")?.pairs()?,
+        location,
+        catalog,
+        glue,
+    };
+    node.finish()?;
+    Ok((target, catalog_folder))
+}
+
+fn parse_trigger(value: Value) -> Result<Trigger, Refusal> {
+    let refusal = |cause: String| Refusal::new(cause, "write `arrival`, `{min_interval: 1 minute}` or `{schedule: \"rate(1 hour)\"}`");
+    let mut node = match value {
+        Value::String(text) if text == "arrival" => return Ok(Trigger::Arrival { min_interval_ms: 0 }),
+        Value::String(text) => return Err(refusal(format!("`{text}` is not a trigger"))),
+        value => Node::new("trigger.".into(), value)?,
+    };
+    let (interval, schedule) = (node.text("min_interval")?, node.text("schedule")?);
+    node.finish()?;
+    match (interval, schedule) {
+        (Some(_), Some(_)) => Err(refusal("the trigger has both an interval and a schedule".into())),
+        (None, Some(text)) if text.starts_with("cron(") || text.starts_with("rate(") => Ok(Trigger::Schedule),
+        (None, Some(text)) => Err(refusal(format!("the schedule `{text}` is neither cron(...) nor rate(...)"))),
+        (interval, None) => {
+            let parsed = interval.as_deref().map_or(Ok(0), parse_duration_ms);
+            Ok(Trigger::Arrival { min_interval_ms: parsed.map_err(|why| refusal(format!("trigger.min_interval: {why}")))? })
+        }
+    }
+}
+
+/// Refuses a layout in which the stream would read its own output, or upkeep would delete what is not its own.
+fn check_places(contract: &Contract) -> Result<(), Refusal> {
+    let (source, table) = (&contract.source, &contract.target.location);
+    let destination = contract.options.move_destination.as_ref();
+    let outputs = [
+        ("the table", Some(table), ".parquet"),
+        ("the checkpoint", Some(&contract.checkpoint), ""),
+        ("evidence.path", Some(&contract.evidence), ".parquet"),
+        ("cleanSource.moveDestination", destination, ""),
+    ];
+    for (what, place, ending) in outputs {
+        if place.is_some_and(|place| source.would_see(place, ending)) {
+            let fix = "put it outside the source, or in a folder whose name starts with `_`";
+            return Err(Refusal::new(format!("{what} lies inside the source {}, so its files would be loaded", source.path), fix));
+        }
+    }
+    let others = [("the source", Some(&source.path))].into_iter().chain(outputs[1..].iter().map(|(what, place, _)| (*what, *place)));
+    for (what, place) in others {
+        let inside = place.and_then(|place| table.path_to(place));
+        if inside.is_some_and(|path| !path.split('/').any(|name| name.starts_with(['_', '.']) && !name.contains('='))) {
+            let fix = "put it outside the table, or in a folder whose name starts with `_`";
+            return Err(Refusal::new(format!("{what} lies inside the table {table}, where a vacuum would delete its files"), fix));
+        }
+    }
+    if destination.is_some_and(|place| std::mem::discriminant(place) != std::mem::discriminant(&source.root)) {
+        return Err(Refusal::new("cleanSource.moveDestination and the source are not both local or both on S3", "put them on the same side"));
+    }
+    Ok(())
+}
