@@ -90,8 +90,12 @@ impl DatePattern {
             () if quoted || !open.is_empty() => Err("a quote or `[` is never closed".into()),
             () if !has("yu") => Err("the pattern has no year (`yyyy`)".into()),
             () if has("d") && !has("ML") => Err("the pattern has a day but no month (`MM`; `mm` is the minute)".into()),
-            () if has("D") && has("ML") => Err("`D` is the day of the year; write `dd` for the day of the month".into()),
-            () if has("hK") && !has("a") => Err("`hh` is a 12-hour clock and needs `a` for AM or PM; or write `HH`".into()),
+            () if has("D") && has("ML") => {
+                Err("`D` is the day of the year; write `dd` for the day of the month".into())
+            }
+            () if has("hK") && !has("a") => {
+                Err("`hh` is a 12-hour clock and needs `a` for AM or PM; or write `HH`".into())
+            }
             () => Ok(Self(parts)),
         }
     }
@@ -107,7 +111,10 @@ impl DatePattern {
             None => NaiveDate::from_ymd_opt(year, found.month.unwrap_or(1), found.day.unwrap_or(1))?,
         };
         let hour = found.hour + if found.afternoon && found.hour < 12 { 12 } else { 0 };
-        Some(Moment { local: day.and_hms_nano_opt(hour, found.minute, found.second, found.nanosecond)?, zone: found.zone })
+        Some(Moment {
+            local: day.and_hms_nano_opt(hour, found.minute, found.second, found.nanosecond)?,
+            zone: found.zone,
+        })
     }
 }
 
@@ -129,7 +136,8 @@ impl Zone {
         };
         let (hours, rest) = digits(&after_name[1..], 1, 2)?;
         let (minutes, rest) = digits(rest.strip_prefix(':').unwrap_or(rest), 2, 2).unwrap_or((0, rest));
-        (hours <= 18 && minutes < 60).then_some((Self::OffsetSeconds(sign * (hours * 3600 + minutes * 60) as i32), rest))
+        (hours <= 18 && minutes < 60)
+            .then_some((Self::OffsetSeconds(sign * (hours * 3600 + minutes * 60) as i32), rest))
     }
 }
 
@@ -164,7 +172,9 @@ fn read_letter<'a>(letter: char, count: usize, packed: bool, text: &'a str, foun
         ('a', _) => (["am", "pm"].iter().position(|half| word().0.eq_ignore_ascii_case(half))? as u32, word().1),
         ('D', _) => number(3)?,
         ('S', _) => digits(text, 1, 9).map(|(n, rest)| (n * 10u32.pow(9 - (text.len() - rest.len()) as u32), rest))?,
-        ('X' | 'x' | 'Z' | 'O' | 'V' | 'z', _) => return Zone::read(text).map(|(zone, rest)| (found.zone = Some(zone), rest).1),
+        ('X' | 'x' | 'Z' | 'O' | 'V' | 'z', _) => {
+            return Zone::read(text).map(|(zone, rest)| (found.zone = Some(zone), rest).1);
+        }
         _ => number(2)?,
     };
     match letter {

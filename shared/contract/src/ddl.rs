@@ -92,7 +92,8 @@ impl<'a> Parser<'a> {
             return Err(self.expected("NULL"));
         }
         if self.keyword("COMMENT") {
-            let comment = self.quoted('\'').or_else(|| self.quoted('"')).ok_or_else(|| self.expected("a quoted comment"))?;
+            let comment =
+                self.quoted('\'').or_else(|| self.quoted('"')).ok_or_else(|| self.expected("a quoted comment"))?;
             field.metadata.insert("comment".into(), comment.into());
         }
         Ok(field)
@@ -117,7 +118,9 @@ impl<'a> Parser<'a> {
                 let names = SCALARS.iter().map(|(name, _)| *name).chain(["DECIMAL", "STRUCT", "ARRAY", "MAP"]);
                 return match SCALARS.iter().find(|(name, _)| *name == upper) {
                     Some((_, kind)) => Ok(kind.clone()),
-                    None => Err(format!("`{word}` is not a type (the nearest is {})", nearest(word, names).unwrap_or(""))),
+                    None => {
+                        Err(format!("`{word}` is not a type (the nearest is {})", nearest(word, names).unwrap_or("")))
+                    }
                 };
             }
         };

@@ -22,7 +22,7 @@ pub use options::{Format, Options};
 pub use rules::{Check, OnQualityFail, Rule, Severity, Shaping};
 pub use schema::{Field, METADATA_COLUMN, Type, find_field};
 pub use selection::{Glob, Selection};
-pub use units::parse_instant_ms;
+pub use units::{parse_duration_ms, parse_instant_ms};
 
 /// One stream's settings.
 #[derive(Clone, Debug)]

@@ -49,7 +49,9 @@ impl Location {
     pub fn join(&self, name: &str) -> Self {
         match self {
             Self::Local(path) => Self::Local(path.join(name)),
-            Self::S3 { bucket, prefix } if prefix.is_empty() => Self::S3 { bucket: bucket.clone(), prefix: name.into() },
+            Self::S3 { bucket, prefix } if prefix.is_empty() => {
+                Self::S3 { bucket: bucket.clone(), prefix: name.into() }
+            }
             Self::S3 { bucket, prefix } => Self::S3 { bucket: bucket.clone(), prefix: format!("{prefix}/{name}") },
         }
     }

@@ -73,11 +73,15 @@ pub(crate) fn parse_shaping(top: &mut Node) -> Result<Shaping, Refusal> {
     transform.finish()?;
     let named = shaping.mapping.iter().map(|(_, column)| column).chain(shaping.derived.iter().map(|(name, _)| name));
     for name in named {
-        crate::options::values::column_name(name).map_err(|why| Refusal::new(format!("`{name}` cannot name a column"), why))?;
+        crate::options::values::column_name(name)
+            .map_err(|why| Refusal::new(format!("`{name}` cannot name a column"), why))?;
     }
     for (at, (_, column)) in shaping.mapping.iter().enumerate() {
         if shaping.mapping[..at].iter().any(|(_, earlier)| earlier.eq_ignore_ascii_case(column)) {
-            return Err(Refusal::new(format!("column_mapping sends two fields to `{column}`"), "give each its own name"));
+            return Err(Refusal::new(
+                format!("column_mapping sends two fields to `{column}`"),
+                "give each its own name",
+            ));
         }
     }
     Ok(shaping)
@@ -97,7 +101,12 @@ pub(crate) fn parse_rules(mut node: Node) -> Result<Vec<Rule>, Refusal> {
     }
     let key = node.names("unique_key")?;
     if !key.is_empty() {
-        add("unique_key".into(), Severity::Abort, format!("({}) repeats in a batch", key.join(", ")), Check::UniqueKey(key));
+        add(
+            "unique_key".into(),
+            Severity::Abort,
+            format!("({}) repeats in a batch", key.join(", ")),
+            Check::UniqueKey(key),
+        );
     }
     for (column, list) in node.node("accepted_values")?.entries() {
         let values: Option<Vec<String>> =
@@ -111,12 +120,16 @@ pub(crate) fn parse_rules(mut node: Node) -> Result<Vec<Rule>, Refusal> {
     }
     if let Some(text) = node.text("min_rows")? {
         let rows = text.parse().ok().filter(|rows| *rows > 0);
-        let rows = rows.ok_or_else(|| Refusal::new(format!("min_rows cannot be `{text}`"), "give a whole number above 0"))?;
+        let rows =
+            rows.ok_or_else(|| Refusal::new(format!("min_rows cannot be `{text}`"), "give a whole number above 0"))?;
         add("min_rows".into(), Severity::Abort, format!("a batch needs at least {rows} rows"), Check::MinRows(rows));
     }
     for (column, text) in node.node("max_null_ratio")?.pairs()? {
         let Some(ratio) = text.parse().ok().filter(|ratio| (0.0..=1.0).contains(ratio)) else {
-            return Err(Refusal::new(format!("max_null_ratio.{column} cannot be `{text}`"), "give a number from 0 to 1"));
+            return Err(Refusal::new(
+                format!("max_null_ratio.{column} cannot be `{text}`"),
+                "give a number from 0 to 1",
+            ));
         };
         let (name, message) = (format!("{column}_max_null_ratio"), format!("more than {ratio} of {column} is null"));
         add(name, Severity::Warn, message, Check::MaxNullRatio { column, ratio });
@@ -133,7 +146,10 @@ pub(crate) fn parse_rules(mut node: Node) -> Result<Vec<Rule>, Refusal> {
 
     for (at, rule) in rules.iter().enumerate() {
         if rule.name.contains(',') || rules[..at].iter().any(|earlier| earlier.name == rule.name) {
-            return Err(Refusal::new(format!("the rule name `{}` is taken or has a comma", rule.name), "give it another"));
+            return Err(Refusal::new(
+                format!("the rule name `{}` is taken or has a comma", rule.name),
+                "give it another",
+            ));
         }
     }
     Ok(rules)

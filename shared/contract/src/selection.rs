@@ -24,11 +24,16 @@ impl Glob {
 
     fn any_of(written: &str, patterns: &[String], strict: bool) -> Result<Self, Refusal> {
         let refuse = |error: globset::Error| {
-            Refusal::new(format!("`{written}` is not a glob: {}", error.kind()), "write `\\[` or `\\{` for the character")
+            Refusal::new(
+                format!("`{written}` is not a glob: {}", error.kind()),
+                "write `\\[` or `\\{` for the character",
+            )
         };
         let mut set = GlobSetBuilder::new();
         for pattern in patterns {
-            set.add(GlobBuilder::new(pattern).literal_separator(strict).backslash_escape(true).build().map_err(refuse)?);
+            set.add(
+                GlobBuilder::new(pattern).literal_separator(strict).backslash_escape(true).build().map_err(refuse)?,
+            );
         }
         Ok(Self(set.build().map_err(refuse)?))
     }
@@ -146,7 +151,8 @@ fn literal_ends(pattern: &str) -> (&str, &str) {
 }
 
 fn cannot_both_match(a: &str, b: &str) -> bool {
-    let misses = |pattern: &str, name: &str| pattern != name && Glob::new(pattern).is_ok_and(|glob| !glob.matches(name));
+    let misses =
+        |pattern: &str, name: &str| pattern != name && Glob::new(pattern).is_ok_and(|glob| !glob.matches(name));
     match (a.contains(GLOB_CHARACTERS), b.contains(GLOB_CHARACTERS)) {
         (false, false) => a != b,
         (true, false) => misses(a, b),

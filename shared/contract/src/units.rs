@@ -4,7 +4,7 @@ use chrono::{DateTime, NaiveDate, NaiveDateTime, NaiveTime, TimeZone};
 use chrono_tz::Tz;
 
 /// Reads `30 days`, `interval 1 week` or `1 hour 30 minutes`.
-pub(crate) fn parse_duration_ms(text: &str) -> Result<i64, String> {
+pub fn parse_duration_ms(text: &str) -> Result<i64, String> {
     let expected = || "expected a duration such as `30 days` or `5 minutes`".to_string();
     let text = text.to_lowercase();
     let mut rest = text.trim().trim_start_matches("interval").trim_start();

@@ -7,7 +7,9 @@ use serde_json::Value;
 use crate::options::{Evolution, plain_key};
 use crate::rules::{parse_rules, parse_shaping};
 use crate::units::parse_duration_ms;
-use crate::{Contract, Format, GlueTable, Location, OnQualityFail, Options, Origin, Refusal, Selection, Target, Trigger};
+use crate::{
+    Contract, Format, GlueTable, Location, OnQualityFail, Options, Origin, Refusal, Selection, Target, Trigger,
+};
 pub(crate) use node::{Node, text_of};
 
 /// ContractForge keys that describe a stream, or tune a runtime that landfall does not have.
@@ -37,7 +39,8 @@ pub(crate) fn parse(origin: Origin) -> Result<Contract, Refusal> {
     let mut top = Node::new(String::new(), value)?;
 
     let name = top.text("name")?.unwrap_or_else(|| "default".into());
-    if name.is_empty() || name.starts_with('.') || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c)) {
+    if name.is_empty() || name.starts_with('.') || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    {
         return Err(Refusal::new(format!("`{name}` cannot name a stream"), "use letters, digits, `.`, `_` and `-`"));
     }
     let mut source = parse_source(top.node("source")?)?;
@@ -61,7 +64,8 @@ pub(crate) fn parse(origin: Origin) -> Result<Contract, Refusal> {
     let evidence_path = evidence.text("path")?.as_deref().map(place).transpose()?;
     evidence.finish()?;
 
-    let actions = [("fail", OnQualityFail::Fail), ("warn", OnQualityFail::Warn), ("quarantine", OnQualityFail::Quarantine)];
+    let actions =
+        [("fail", OnQualityFail::Fail), ("warn", OnQualityFail::Warn), ("quarantine", OnQualityFail::Quarantine)];
     let (source_path, format) = (place(&source.path)?, source.format);
     let contract = Contract {
         source: Selection::new(source_path, &options)?,
@@ -100,21 +104,31 @@ fn parse_source(mut source: Node) -> Result<SourceKeys, Refusal> {
         Some(options.remove(at).1)
     };
     let mut state = source.node("state")?;
-    let checkpoint =
-        take_option("checkpointlocation").or(source.text("progress_location")?).or(state.node("location")?.text("path")?);
+    let checkpoint = take_option("checkpointlocation")
+        .or(source.text("progress_location")?)
+        .or(state.node("location")?.text("path")?);
 
     let implied = match source.text("type")?.as_deref() {
         None | Some("connector") => None,
         Some("incremental_files") => Some(Format::Json),
         Some(other) => Some(Format::parse(other).map_err(|_| {
-            Refusal::new(format!("source.type `{other}` is not supported"), "landfall loads files: use `incremental_files`")
+            Refusal::new(
+                format!("source.type `{other}` is not supported"),
+                "landfall loads files: use `incremental_files`",
+            )
         })?),
     };
     let (option, key) = (take_option("format"), source.text("format")?);
     if option.as_ref().zip(key.as_ref()).is_some_and(|(option, key)| !option.eq_ignore_ascii_case(key)) {
         return Err(Refusal::new("source.format and the option `format` differ", "keep source.format"));
     }
-    let format = key.or(option).as_deref().map(Format::parse).transpose()?.or(implied).ok_or_else(|| source.missing("format"))?;
+    let format = key
+        .or(option)
+        .as_deref()
+        .map(Format::parse)
+        .transpose()?
+        .or(implied)
+        .ok_or_else(|| source.missing("format"))?;
     source.choice("connector", &[("autoloader", ())])?;
     source.choice("intent", &[("file_stream", ())])?;
     source.choice("trigger", &[("available_now", ())])?;
@@ -139,14 +153,17 @@ fn parse_source(mut source: Node) -> Result<SourceKeys, Refusal> {
 }
 
 fn check_contractforge_keys(top: &mut Node) -> Result<Vec<String>, Refusal> {
-    if let Some(mode) = top.text("mode")?.filter(|mode| !["append", "scd0_append"].contains(&mode.to_lowercase().as_str())) {
+    if let Some(mode) =
+        top.text("mode")?.filter(|mode| !["append", "scd0_append"].contains(&mode.to_lowercase().as_str()))
+    {
         return Err(Refusal::new(format!("mode `{mode}` is not supported"), NO_MERGES));
     }
     for (key, instead) in UNSUPPORTED {
         top.refuse(key, instead)?;
     }
     top.choice("hash_strategy", &[("explicit", ())]).map_err(|refusal| Refusal::new(refusal.cause, NO_MERGES))?;
-    top.choice("idempotency_policy", &[("always_run", ())]).map_err(|refusal| Refusal::new(refusal.cause, NO_RERUNS))?;
+    top.choice("idempotency_policy", &[("always_run", ())])
+        .map_err(|refusal| Refusal::new(refusal.cause, NO_RERUNS))?;
     let present = DESCRIPTIVE.split_whitespace().filter(|key| !top.take(key).is_null());
     Ok(present.map(|key| format!("{key}: it is for ContractForge's own records, and changes no row")).collect())
 }
@@ -164,8 +181,13 @@ fn parse_target(mut node: Node, layer: &str, origin: &Origin) -> Result<(Target,
             return Err(Refusal::new("the target is named by catalog, but there is no warehouse", fix));
         }
         (None, Some(names @ [catalog, schema, table])) => {
-            if let Some(name) = names.iter().find(|name| name.is_empty() || name.contains(['/', '\\']) || name.starts_with('.')) {
-                return Err(Refusal::new(format!("`{name}` cannot name a catalog, schema or table"), "use a plain name"));
+            if let Some(name) =
+                names.iter().find(|name| name.is_empty() || name.contains(['/', '\\']) || name.starts_with('.'))
+            {
+                return Err(Refusal::new(
+                    format!("`{name}` cannot name a catalog, schema or table"),
+                    "use a plain name",
+                ));
             }
             let folder = Location::parse(&origin.warehouse, origin)?.join(catalog);
             (folder.join(schema).join(table), Some(folder))
@@ -194,7 +216,9 @@ fn parse_target(mut node: Node, layer: &str, origin: &Origin) -> Result<(Target,
 }
 
 fn parse_trigger(value: Value) -> Result<Trigger, Refusal> {
-    let refusal = |cause: String| Refusal::new(cause, "write `arrival`, `{min_interval: 1 minute}` or `{schedule: \"rate(1 hour)\"}`");
+    let refusal = |cause: String| {
+        Refusal::new(cause, "write `arrival`, `{min_interval: 1 minute}` or `{schedule: \"rate(1 hour)\"}`")
+    };
     let mut node = match value {
         Value::String(text) if text == "arrival" => return Ok(Trigger::Arrival { min_interval_ms: 0 }),
         Value::String(text) => return Err(refusal(format!("`{text}` is not a trigger"))),
@@ -208,7 +232,9 @@ fn parse_trigger(value: Value) -> Result<Trigger, Refusal> {
         (None, Some(text)) => Err(refusal(format!("the schedule `{text}` is neither cron(...) nor rate(...)"))),
         (interval, None) => {
             let parsed = interval.as_deref().map_or(Ok(0), parse_duration_ms);
-            Ok(Trigger::Arrival { min_interval_ms: parsed.map_err(|why| refusal(format!("trigger.min_interval: {why}")))? })
+            Ok(Trigger::Arrival {
+                min_interval_ms: parsed.map_err(|why| refusal(format!("trigger.min_interval: {why}")))?,
+            })
         }
     }
 }
@@ -226,19 +252,30 @@ fn check_places(contract: &Contract) -> Result<(), Refusal> {
     for (what, place, ending) in outputs {
         if place.is_some_and(|place| source.would_see(place, ending)) {
             let fix = "put it outside the source, or in a folder whose name starts with `_`";
-            return Err(Refusal::new(format!("{what} lies inside the source {}, so its files would be loaded", source.path), fix));
+            return Err(Refusal::new(
+                format!("{what} lies inside the source {}, so its files would be loaded", source.path),
+                fix,
+            ));
         }
     }
-    let others = [("the source", Some(&source.path))].into_iter().chain(outputs[1..].iter().map(|(what, place, _)| (*what, *place)));
+    let others = [("the source", Some(&source.path))]
+        .into_iter()
+        .chain(outputs[1..].iter().map(|(what, place, _)| (*what, *place)));
     for (what, place) in others {
         let inside = place.and_then(|place| table.path_to(place));
         if inside.is_some_and(|path| !path.split('/').any(|name| name.starts_with(['_', '.']) && !name.contains('='))) {
             let fix = "put it outside the table, or in a folder whose name starts with `_`";
-            return Err(Refusal::new(format!("{what} lies inside the table {table}, where a vacuum would delete its files"), fix));
+            return Err(Refusal::new(
+                format!("{what} lies inside the table {table}, where a vacuum would delete its files"),
+                fix,
+            ));
         }
     }
     if destination.is_some_and(|place| std::mem::discriminant(place) != std::mem::discriminant(&source.root)) {
-        return Err(Refusal::new("cleanSource.moveDestination and the source are not both local or both on S3", "put them on the same side"));
+        return Err(Refusal::new(
+            "cleanSource.moveDestination and the source are not both local or both on S3",
+            "put them on the same side",
+        ));
     }
     Ok(())
 }

@@ -17,8 +17,15 @@ impl Node {
         let entries = match value {
             Value::Object(entries) => entries,
             Value::Null => Map::new(),
-            _ if path.is_empty() => return Err(Refusal::new("the contract is not a YAML mapping", "start it with `source:`")),
-            _ => return Err(Refusal::new(format!("{} is not a mapping", path.trim_end_matches('.')), "write `key: value` lines under it")),
+            _ if path.is_empty() => {
+                return Err(Refusal::new("the contract is not a YAML mapping", "start it with `source:`"));
+            }
+            _ => {
+                return Err(Refusal::new(
+                    format!("{} is not a mapping", path.trim_end_matches('.')),
+                    "write `key: value` lines under it",
+                ));
+            }
         };
         Ok(Self { path, entries, asked: Vec::new() })
     }
@@ -36,9 +43,11 @@ impl Node {
     pub fn nodes(&mut self, key: &'static str) -> Result<Vec<Node>, Refusal> {
         match self.take(key) {
             Value::Null => Ok(Vec::new()),
-            Value::Array(items) => {
-                items.into_iter().enumerate().map(|(at, item)| Node::new(format!("{}{key}[{at}].", self.path), item)).collect()
-            }
+            Value::Array(items) => items
+                .into_iter()
+                .enumerate()
+                .map(|(at, item)| Node::new(format!("{}{key}[{at}].", self.path), item))
+                .collect(),
             _ => Err(self.wrong(key, "write a list")),
         }
     }
@@ -56,7 +65,8 @@ impl Node {
 
     pub fn missing(&self, key: &str) -> Refusal {
         let misspelt = self.entries.keys().find(|other| strsim::damerau_levenshtein(other, key) <= 2);
-        let fix = misspelt.map_or("add it to the contract".into(), |other| format!("`{other}` may be a misspelling of it"));
+        let fix =
+            misspelt.map_or("add it to the contract".into(), |other| format!("`{other}` may be a misspelling of it"));
         Refusal::new(format!("{}{key} is missing", self.path), fix)
     }
 

@@ -19,10 +19,15 @@ pub(super) struct Definition {
 
 #[derive(Clone, Copy)]
 pub(super) enum Support {
-    Built { default: Option<&'static str>, set: fn(&mut Options, &str) -> Result<(), String> },
+    Built {
+        default: Option<&'static str>,
+        set: fn(&mut Options, &str) -> Result<(), String>,
+    },
     Needless,
     /// Refused, unless the value asks for what landfall does anyway.
-    Refused { unless: &'static [&'static str] },
+    Refused {
+        unless: &'static [&'static str],
+    },
 }
 
 impl Definition {
@@ -61,7 +66,12 @@ const fn needless(names: &'static str, formats: &'static [Format], help: &'stati
     Definition { names, formats, support: Support::Needless, help }
 }
 
-const fn refused(names: &'static str, formats: &'static [Format], unless: &'static [&'static str], help: &'static str) -> Definition {
+const fn refused(
+    names: &'static str,
+    formats: &'static [Format],
+    unless: &'static [&'static str],
+    help: &'static str,
+) -> Definition {
     Definition { names, formats, support: Support::Refused { unless }, help }
 }
 
@@ -281,7 +291,11 @@ fn hidden_names(pattern: &str) -> Result<Option<Regex>, String> {
 
 fn delimiter(text: &str) -> Result<Option<String>, String> {
     let delimiter = separator(text)?;
-    if delimiter.contains(['\r', '\n']) { Err("a delimiter cannot hold a line end".into()) } else { Ok(Some(delimiter)) }
+    if delimiter.contains(['\r', '\n']) {
+        Err("a delimiter cannot hold a line end".into())
+    } else {
+        Ok(Some(delimiter))
+    }
 }
 
 fn file_age(text: &str) -> Result<Option<i64>, String> {

@@ -147,7 +147,9 @@ impl Options {
                 Support::Refused { unless } if unless.iter().any(|same| same.eq_ignore_ascii_case(value.trim())) => {
                     notes.push(format!("{name}: that value is how landfall always works"));
                 }
-                Support::Refused { .. } => return Err(Refusal::new(format!("{name} is not supported"), definition.help)),
+                Support::Refused { .. } => {
+                    return Err(Refusal::new(format!("{name} is not supported"), definition.help));
+                }
             }
         }
         options.resolve(format)?;
@@ -156,10 +158,13 @@ impl Options {
 
     fn resolve(&mut self, format: Format) -> Result<(), Refusal> {
         let fixed = self.schema.is_some();
-        self.evolution = self.later.evolution.unwrap_or(if fixed { Evolution::Rescue } else { Evolution::AddNewColumns });
+        self.evolution =
+            self.later.evolution.unwrap_or(if fixed { Evolution::Rescue } else { Evolution::AddNewColumns });
         let zone = self.time_zone;
         let instant = |name: &str, text: &Option<String>| {
-            text.as_deref().map(|text| local_instant_ms(text, zone).map_err(|why| bad_value(name, text, &why))).transpose()
+            text.as_deref()
+                .map(|text| local_instant_ms(text, zone).map_err(|why| bad_value(name, text, &why)))
+                .transpose()
         };
         self.modified_after_ms = instant("modifiedAfter", &self.later.modified_after)?;
         self.modified_before_ms = instant("modifiedBefore", &self.later.modified_before)?;
@@ -168,14 +173,22 @@ impl Options {
         let mut names: Vec<String> = names.into_iter().flatten().map(|name| name.to_lowercase()).collect();
         names.push(crate::METADATA_COLUMN.into());
         let (cause, fix) = if (1..names.len()).any(|at| names[..at].contains(&names[at])) {
-            ("two of landfall's own columns have one name", "change rescuedDataColumn, columnNameOfCorruptRecord or singleVariantColumn")
+            (
+                "two of landfall's own columns have one name",
+                "change rescuedDataColumn, columnNameOfCorruptRecord or singleVariantColumn",
+            )
         } else if format == Format::Xml && self.xml.row_tag.is_empty() {
             ("XML needs rowTag", "set rowTag to the name of the element that holds one row")
         } else if self.clean_mode == Some(CleanMode::Move) && self.later.move_destination.is_none() {
             ("cleanSource is MOVE, with nowhere to move to", "set cleanSource.moveDestination")
         } else if self.on_overwrite == OnOverwrite::Replace && !self.allow_overwrites {
             ("onOverwrite is replace, but overwrites are not loaded", "set allowOverwrites to true")
-        } else if self.csv.delimiter.as_ref().is_some_and(|text| self.csv.quote.is_some_and(|quote| text.as_bytes().contains(&quote))) {
+        } else if self
+            .csv
+            .delimiter
+            .as_ref()
+            .is_some_and(|text| self.csv.quote.is_some_and(|quote| text.as_bytes().contains(&quote)))
+        {
             ("the delimiter holds the quote character", "change delimiter or quote")
         } else {
             return Ok(());
@@ -188,7 +201,9 @@ fn local_instant_ms(text: &str, zone: Option<Zone>) -> Result<i64, String> {
     match zone {
         Some(Zone::Named(zone)) => parse_instant_ms(text, Some(zone)),
         // A text that reads differently in two zones has no offset of its own.
-        Some(Zone::OffsetSeconds(offset)) if parse_instant_ms(text, Some(Tz::Asia__Tokyo)) != parse_instant_ms(text, None) => {
+        Some(Zone::OffsetSeconds(offset))
+            if parse_instant_ms(text, Some(Tz::Asia__Tokyo)) != parse_instant_ms(text, None) =>
+        {
             Ok(parse_instant_ms(text, None)? - i64::from(offset) * 1000)
         }
         _ => parse_instant_ms(text, None),
@@ -209,7 +224,10 @@ fn find(written: &str, format: Format) -> Result<&'static Definition, Refusal> {
     };
     definitions().filter(named).min_by_key(|definition| !definition.applies_to(format)).ok_or_else(|| {
         let nearest = nearest(&key, definitions().flat_map(Definition::names)).unwrap_or_default();
-        Refusal::new(format!("`{written}` is not an option"), format!("the nearest is {nearest}; docs/options.md lists them all"))
+        Refusal::new(
+            format!("`{written}` is not an option"),
+            format!("the nearest is {nearest}; docs/options.md lists them all"),
+        )
     })
 }
 

@@ -17,7 +17,8 @@ Options keep Auto Loader's names. They go under `source.read` or `source.options
 pub fn reference_page() -> String {
     let mut page = INTRODUCTION.to_string();
     for (title, definitions) in GROUPS {
-        let _ = write!(page, "\n## {title}\n\n| Option | Formats | Support | Default | Notes |\n|---|---|---|---|---|\n");
+        let _ =
+            write!(page, "\n## {title}\n\n| Option | Formats | Support | Default | Notes |\n|---|---|---|---|---|\n");
         for definition in *definitions {
             let names: Vec<String> = definition.names().map(|name| format!("`{name}`")).collect();
             let formats: Vec<String> = definition.formats.iter().map(ToString::to_string).collect();
@@ -25,13 +26,16 @@ pub fn reference_page() -> String {
             let (support, default) = match definition.support {
                 Support::Built { default, .. } => ("built".into(), default),
                 Support::Needless => ("needless".into(), None),
-                Support::Refused { unless } => match unless.iter().find(|value| value.starts_with(char::is_alphanumeric)) {
-                    Some(value) => (format!("refused unless `{value}`"), None),
-                    None => ("refused".to_string(), None),
-                },
+                Support::Refused { unless } => {
+                    match unless.iter().find(|value| value.starts_with(char::is_alphanumeric)) {
+                        Some(value) => (format!("refused unless `{value}`"), None),
+                        None => ("refused".to_string(), None),
+                    }
+                }
             };
             let default = default.map(|value| format!("`{}`", value.replace('|', "\\|"))).unwrap_or_default();
-            let _ = writeln!(page, "| {} | {formats} | {support} | {default} | {} |", names.join(", "), definition.help);
+            let _ =
+                writeln!(page, "| {} | {formats} | {support} | {default} | {} |", names.join(", "), definition.help);
         }
     }
     page

@@ -187,7 +187,9 @@ pub(super) fn number_style(text: &str) -> Result<NumberStyle, String> {
         "es" if among("mx us pr do gt hn ni pa pe sv", region) => ('.', &[',']),
         "en" if region == "za" => (',', SPACES),
         _ if among("en us ja ko zh he hi th ms", language) => ('.', &[',']),
-        _ if among("de es it nl pt tr da el id ro hr sl sr vi ca is", language) => (',', &['.', ' ', '\u{a0}', '\u{202f}']),
+        _ if among("de es it nl pt tr da el id ro hr sl sr vi ca is", language) => {
+            (',', &['.', ' ', '\u{a0}', '\u{202f}'])
+        }
         _ if among("fr pl cs sk ru uk sv nb nn no fi hu bg lt lv et", language) => (',', SPACES),
         _ => return Err("expected a locale such as en-US (1,234.5), de-DE (1.234,5) or fr-FR (1 234,5)".into()),
     };

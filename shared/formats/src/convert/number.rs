@@ -1,0 +1,180 @@
+//! Decimal text to numbers, with no silent loss.
+
+use landfall_contract::options::NumberStyle;
+
+const POWERS: [f64; 23] = [
+    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19, 1e20,
+    1e21, 1e22,
+];
+
+/// A scanned number: its digits as an integer, times ten to the `exponent`.
+#[derive(Clone, Copy)]
+pub(crate) struct Number<'a> {
+    pub text: &'a [u8],
+    /// Exact only up to 19 `digits`.
+    mantissa: u64,
+    digits: u32,
+    exponent: i32,
+    negative: bool,
+    /// Written with no point and no exponent.
+    pub whole: bool,
+    /// Starts with `+` or a needless zero, as phone numbers and postcodes do.
+    pub padded: bool,
+    /// Has digits on both sides of its point, as JSON demands.
+    pub tidy: bool,
+}
+
+impl<'a> Number<'a> {
+    /// Scans the longest number at the start of `text`.
+    #[inline(always)]
+    pub fn scan(text: &'a [u8]) -> Option<Self> {
+        let first = *text.first()?;
+        let start = usize::from(first == b'-' || first == b'+');
+        let (mut at, mut mantissa) = (start, 0u64);
+        let mut run = |at: &mut usize| {
+            let from = *at;
+            while let Some(digit @ 0..=9) = text.get(*at).map(|byte| byte.wrapping_sub(b'0')) {
+                mantissa = mantissa.wrapping_mul(10).wrapping_add(u64::from(digit));
+                *at += 1;
+            }
+            *at - from
+        };
+        let before = run(&mut at);
+        let pointed = text.get(at) == Some(&b'.');
+        at += usize::from(pointed);
+        let after = if pointed { run(&mut at) } else { 0 };
+        if before + after == 0 {
+            return None;
+        }
+        let (power, power_bytes) =
+            if matches!(text.get(at), Some(b'e' | b'E')) { scan_power(&text[at + 1..])? } else { (0, 0) };
+        Some(Self {
+            text: &text[..at + power_bytes],
+            mantissa,
+            digits: (before + after) as u32,
+            exponent: power - after as i32,
+            negative: first == b'-',
+            whole: !pointed && power_bytes == 0,
+            padded: first == b'+' || (before > 1 && text[start] == b'0'),
+            tidy: before > 0 && (!pointed || after > 0),
+        })
+    }
+
+    /// Scans a text that is one number and nothing else.
+    #[inline(always)]
+    pub fn parse(text: &'a [u8]) -> Option<Self> {
+        Self::scan(text).filter(|number| number.text.len() == text.len())
+    }
+
+    #[inline(always)]
+    pub fn to_i64(self) -> Option<i64> {
+        if self.whole && self.digits <= 18 {
+            return Some(if self.negative { -(self.mantissa as i64) } else { self.mantissa as i64 });
+        }
+        self.scaled(0)?.try_into().ok()
+    }
+
+    /// The nearest double to a fraction. A whole number must fit exactly, since it may be an id.
+    #[inline(always)]
+    pub fn to_f64(self) -> Option<f64> {
+        // Both factors are exact doubles, so one division rounds correctly.
+        if self.digits <= 15 && (-22..=0).contains(&self.exponent) {
+            let value = self.mantissa as i64 as f64 / POWERS[-self.exponent as usize];
+            return Some(if self.negative { -value } else { value });
+        }
+        self.to_f64_slowly()
+    }
+
+    fn to_f64_slowly(self) -> Option<f64> {
+        let value: f64 = fast_float2::parse(self.text).ok().filter(|value: &f64| value.is_finite())?;
+        let kept = match value {
+            0.0 => self.significant().next().is_none(),
+            _ => !self.whole || format!("{:.0}", value.abs()).bytes().eq(self.significant()),
+        };
+        kept.then_some(value)
+    }
+
+    /// A float that equals the number, or prints as it.
+    pub fn to_f32(self) -> Option<f32> {
+        let (wide, narrow) = (self.to_f64()?, fast_float2::parse::<f32, _>(self.text).ok()?);
+        let short = self.digits <= 6 && narrow.is_normal();
+        let kept = f64::from(narrow) == wide || (!self.whole && (short || narrow.to_string().parse() == Ok(wide)));
+        kept.then_some(narrow)
+    }
+
+    /// The number times ten to the `scale`, if that is whole.
+    pub fn scaled(self, scale: u8) -> Option<i128> {
+        let mut shift = self.exponent + i32::from(scale);
+        let magnitude = if self.digits <= 19 && shift >= 0 {
+            i128::from(self.mantissa)
+        } else {
+            let (count, zeros) = self.count_significant();
+            shift += zeros;
+            let mut kept = self.significant().take((count - zeros) as usize);
+            kept.try_fold(0i128, |sum, digit| sum.checked_mul(10)?.checked_add(i128::from(digit - b'0')))?
+        };
+        let value =
+            if magnitude == 0 { 0 } else { magnitude.checked_mul(10i128.checked_pow(shift.try_into().ok()?)?)? };
+        Some(if self.negative { -value } else { value })
+    }
+
+    /// The digits that a decimal needs before and after its point.
+    pub fn places(self) -> (u32, u32) {
+        let (count, zeros) = self.count_significant();
+        ((count + self.exponent).max(0) as u32, if count == 0 { 0 } else { (-self.exponent - zeros).max(0) as u32 })
+    }
+
+    /// The count of significant digits, and how many of them are closing zeros.
+    fn count_significant(self) -> (i32, i32) {
+        self.significant().fold((0, 0), |(count, zeros), digit| (count + 1, if digit == b'0' { zeros + 1 } else { 0 }))
+    }
+
+    fn significant(self) -> impl Iterator<Item = u8> + 'a {
+        self.text
+            .iter()
+            .copied()
+            .filter(u8::is_ascii_digit)
+            .take(self.digits as usize)
+            .skip_while(|digit| *digit == b'0')
+    }
+}
+
+/// The power after an `e`, and the bytes that both take.
+fn scan_power(text: &[u8]) -> Option<(i32, usize)> {
+    let start = usize::from(matches!(text.first(), Some(b'-' | b'+')));
+    let count = text[start..].iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let power = text[start..start + count]
+        .iter()
+        .fold(0, |power: i32, digit| (power * 10 + i32::from(digit - b'0')).min(1 << 24));
+    (count > 0).then(|| (if text[0] == b'-' { -power } else { power }, 1 + start + count))
+}
+
+/// Respells a locale's number with a point and no grouping. Groups must have three digits, so `1.5` is not 15.
+pub(crate) fn delocalize(text: &[u8], style: NumberStyle, out: &mut Vec<u8>) -> Option<()> {
+    let text = std::str::from_utf8(text).ok()?;
+    let (whole, fraction) =
+        text.split_once(style.decimal_mark).map_or((text, None), |(whole, rest)| (whole, Some(rest)));
+    let mut groups = whole.split(style.group_marks);
+    let first = groups.next()?;
+    if first.contains('.') {
+        return None;
+    }
+    out.clear();
+    out.extend_from_slice(first.as_bytes());
+    let lead = first.trim_start_matches(['-', '+']);
+    for group in groups {
+        if group.len() != 3
+            || !(1..=3).contains(&lead.len())
+            || lead.starts_with('0')
+            || !group.bytes().all(|byte| byte.is_ascii_digit())
+        {
+            return None;
+        }
+        out.extend_from_slice(group.as_bytes());
+    }
+    if let Some(fraction) = fraction {
+        out.push(b'.');
+        out.extend_from_slice(fraction.as_bytes());
+    }
+    Some(())
+}

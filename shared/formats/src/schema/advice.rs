@@ -1,0 +1,71 @@
+//! Explains a rescued value: which column it missed, and the option that would take it.
+
+use landfall_contract::{Field, Type};
+use serde::Serialize;
+
+use crate::json::cursor::{Cursor, Stop};
+
+const EXAMPLE_CHARACTERS: usize = 40;
+
+/// It holds a data value, so it is shown to the user and never logged.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Misfit {
+    pub column: String,
+    pub example: String,
+    pub advice: String,
+}
+
+/// The misfits in one `_rescued_data` value.
+pub fn misfits(rescued: &str, fields: &[Field]) -> Vec<Misfit> {
+    let mut found = Vec::new();
+    // Whatever stops the walk only shortens the list.
+    let _ = walk(rescued.as_bytes(), fields, "", &mut found);
+    found
+}
+
+fn walk(object: &[u8], fields: &[Field], parent: &str, found: &mut Vec<Misfit>) -> Result<(), Stop> {
+    let (mut cursor, mut scratch) = (Cursor::new(object, true), Vec::new());
+    let mut more = cursor.peek()? == b'{' && cursor.enter(b'}')?;
+    while more {
+        let name = String::from_utf8_lossy(cursor.key()?.text(&mut scratch).unwrap_or(b"?")).into_owned();
+        let (value, column) = (cursor.skip(usize::MAX)?, format!("{parent}{name}"));
+        more = cursor.next_member(b'}')?;
+        match fields
+            .iter()
+            .find(|field| field.source_name().to_lowercase() == name.to_lowercase())
+            .map(|field| &field.kind)
+        {
+            _ if column == "_file_path" => {}
+            Some(Type::Struct(inner)) if value.starts_with(b"{") => walk(value, inner, &format!("{column}."), found)?,
+            kind => {
+                let example: String = String::from_utf8_lossy(value).chars().take(EXAMPLE_CHARACTERS).collect();
+                found.push(Misfit { advice: advice(kind, example.trim_matches('"')), column, example });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn advice(kind: Option<&Type>, text: &str) -> String {
+    let Some(kind) = kind else {
+        return "it has no column: add it to `schema` or schemaHints, or see schemaEvolutionMode and maxSchemaColumns"
+            .into();
+    };
+    let plain = text.parse::<f64>().is_ok();
+    let grouped = !plain
+        && text.contains(|c: char| c.is_ascii_digit())
+        && text.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "-+.,'’".contains(c));
+    match kind {
+        Type::Date => "set dateFormat to its pattern".into(),
+        Type::Timestamp if plain => "set timestampFormat to epochSeconds, epochMillis or epochMicros".into(),
+        Type::Timestamp => "set timestampFormat to its pattern".into(),
+        Type::TimestampNtz => "set timestampNTZFormat to its pattern".into(),
+        Type::String => "the field is repeated, differs from its folder, or is not valid text".into(),
+        Type::Byte | Type::Short | Type::Int | Type::Long | Type::Float | Type::Double | Type::Decimal { .. }
+            if grouped =>
+        {
+            "set locale, such as de-DE for 1.234,5 or en-US for 1,234.5".into()
+        }
+        _ => format!("it is no {kind}: give it a wider type in schemaHints, and run `landfall schema --alter`"),
+    }
+}
