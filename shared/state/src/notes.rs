@@ -1,0 +1,81 @@
+//! The few records that speak of a whole stream.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{ReceiptId, RunId};
+
+/// A stream's one record of this type. An absent one reads as the default.
+pub trait Note: Clone + Default + PartialEq + Serialize + DeserializeOwned + Send {
+    const NAME: &'static str;
+}
+
+/// How far the state has followed the receipts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Progress {
+    /// A random value made with the state. Zero means that there is no state.
+    pub epoch: u64,
+    /// Every receipt up to this one is in the file records.
+    pub settled: ReceiptId,
+    pub table_id: Option<String>,
+    /// No RESTORE has undone a receipt up to this version of the table.
+    pub checked_version: i64,
+    /// The settled receipt is an intent to remove files, so its outcome must come next.
+    pub intent_open: bool,
+    pub attempt: Option<Attempt>,
+    /// The evidence tables are known to have every receipt up to this one.
+    pub evidence: ReceiptId,
+    /// A run may still show as RUNNING there.
+    pub run_open: bool,
+}
+
+impl Note for Progress {
+    const NAME: &'static str = "progress";
+}
+
+/// The batch being staged. One that is found at the start of a run ended with its process.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    pub run_id: RunId,
+    pub files: usize,
+    pub first_key: String,
+    /// How often in a row the process died with this file alone.
+    pub deaths: u32,
+}
+
+/// Who runs a deployed stream, and when. It saves work; no promise about rows rests on it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Control {
+    pub paused: bool,
+    pub lease: Option<Lease>,
+    /// Files arrived while the lease was held, so its holder must start another run.
+    pub again: bool,
+    /// A run was asked for and has not yet ended well.
+    pub unfinished: bool,
+    /// Runs in a row that were started and did not end well.
+    pub failures: u32,
+    pub last_start_ms: i64,
+    pub last_arrival_ms: i64,
+    /// When the delayed wake-up that is on its way is due.
+    pub recheck_due_ms: i64,
+    /// The next run lists the source first.
+    pub list_first: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Lease {
+    pub owner: u64,
+    pub until_ms: i64,
+}
+
+impl Control {
+    pub fn is_leased(&self, now_ms: i64) -> bool {
+        self.lease.as_ref().is_some_and(|lease| lease.until_ms > now_ms)
+    }
+}
+
+impl Note for Control {
+    const NAME: &'static str = "control";
+}
