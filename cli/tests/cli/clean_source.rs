@@ -1,0 +1,125 @@
+//! Removing loaded files from the source, and forgetting those that are gone.
+
+use serde_json::{Value, json};
+
+use crate::harness::{CHECKPOINT, CONTRACT, Lake, assert_has, assert_names, id_lines};
+
+const DAY_MS: i64 = 86_400_000;
+
+fn cleaning(mode: &str) -> Lake {
+    let lake = Lake::json(json!({"cleanSource": mode, "cleanSource.retentionDuration": "0 seconds"}));
+    if mode == "MOVE" {
+        lake.set_options(json!({"cleanSource.moveDestination": "archive"}));
+    }
+    lake
+}
+
+/// Dates every decision earlier, since the binary's clock cannot be set. The next command reads them back.
+fn age_by_days(lake: &Lake, days: i64) {
+    for name in lake.list(&format!("{CHECKPOINT}/receipts")) {
+        let path = format!("{CHECKPOINT}/receipts/{name}");
+        let mut stored: Value = serde_json::from_str(&lake.read(&path)).unwrap();
+        for entry in stored["receipt"]["files"].as_array_mut().unwrap() {
+            for time in ["processed_ms", "commit_ms"] {
+                let time_ms = &mut entry["decision"][time];
+                *time_ms = Value::from(time_ms.as_i64().unwrap() - days * DAY_MS);
+            }
+        }
+        lake.write(&path, stored.to_string());
+    }
+    lake.lose_state();
+}
+
+#[test]
+fn after_a_delete_the_same_bytes_are_a_new_file() {
+    let lake = cleaning("DELETE");
+    for expected in ["a", "a a"] {
+        lake.put_ids("a.json", "a");
+        lake.run();
+        assert!(!lake.exists("landing/a.json"));
+        assert_eq!(lake.ids(), expected);
+        lake.ask(0, &["verify"]);
+        lake.lose_state();
+    }
+}
+
+#[test]
+fn a_move_keeps_the_path_and_overwrites_nothing() {
+    let lake = cleaning("MOVE");
+    lake.write("archive/in/taken.json", "not landfall's");
+    lake.put_ids("in/free.json", "free");
+    lake.put_ids("in/taken.json", "taken");
+    lake.run();
+    let file = lake.file("in/free.json");
+    assert_has(&file, json!({"archive_mode": "MOVE", "move_location": lake.url("archive/in/free.json")}));
+    assert!(!file["archive_time"].is_null());
+    assert_eq!(lake.read("archive/in/taken.json"), "not landfall's");
+    let moved = lake.file("in/taken.json");
+    let name = moved["move_location"].as_str().unwrap().rsplit('/').next().unwrap();
+    assert_eq!(lake.read(&format!("archive/in/{name}")), id_lines("taken"));
+    assert!(!lake.exists("landing/in/free.json") && !lake.exists("landing/in/taken.json"));
+}
+
+#[test]
+fn a_move_that_fails_is_reported_and_tried_again() {
+    let lake = cleaning("MOVE");
+    lake.write("archive/in", "a file, where the move needs a folder");
+    lake.put_ids("in/a.json", "a");
+    let (stdout, stderr) = lake.start(&["run", CONTRACT]).finish(0);
+    assert_names(format!("{stdout}{stderr}"), "a.json");
+    assert_eq!(lake.read("landing/in/a.json"), id_lines("a"));
+    lake.remove("archive/in");
+    lake.run();
+    assert_eq!(lake.read("archive/in/a.json"), id_lines("a"));
+    assert_eq!(lake.ids(), "a");
+}
+
+#[test]
+fn files_whose_rows_are_not_in_the_table_stay() {
+    let lake = Lake::json(json!({"includeExistingFiles": false, "ignoreCorruptFiles": true}));
+    lake.put_ids("existing.json", "e");
+    lake.run();
+    lake.put_ids("deleted.json", "d");
+    lake.run();
+    lake.table().delete_a_file();
+    lake.put_ids("undone.json", "u");
+    lake.put_ids("loaded.json", "l");
+    lake.put_ids("_hidden.json", "h");
+    lake.put("corrupt.json", "[{");
+    lake.run();
+    lake.ask(0, &["undo", "undone.json"]);
+    lake.set_options(json!({"cleanSource": "DELETE", "cleanSource.retentionDuration": "0 seconds"}));
+    lake.ask(0, &["maintain"]);
+    assert_eq!(lake.list("landing"), ["_hidden.json", "corrupt.json", "deleted.json", "existing.json", "undone.json"]);
+}
+
+#[test]
+fn files_stay_for_thirty_days_after_their_commit() {
+    let lake = Lake::json(json!({"cleanSource": "DELETE"}));
+    lake.put_ids("a.json", "a");
+    lake.run();
+    for (days, stays) in [(29, true), (2, false)] {
+        age_by_days(&lake, days);
+        lake.ask(0, &["maintain"]);
+        assert_eq!(lake.exists("landing/a.json"), stays);
+    }
+}
+
+#[test]
+fn max_file_age_forgets_only_old_files_that_are_gone() {
+    let lake = Lake::json(json!({"maxFileAge": "14 days"}));
+    lake.put_ids("old-gone.json", "1");
+    lake.put_ids("old-here.json", "2");
+    lake.run();
+    age_by_days(&lake, 15);
+    lake.put_ids("recent-gone.json", "3");
+    lake.run();
+    lake.remove("landing/old-gone.json");
+    lake.remove("landing/recent-gone.json");
+    lake.ask(0, &["maintain"]);
+    lake.lose_state();
+    lake.run();
+    assert_eq!(lake.states(), json!({"old-here.json": "INGESTED", "recent-gone.json": "INGESTED"}));
+    assert_eq!(lake.ids(), "1 2 3");
+    lake.ask(0, &["verify"]);
+}

@@ -1,0 +1,90 @@
+//! The keys that change rows on their way in, and the table's partitions.
+
+use serde_json::json;
+
+use crate::harness::{Lake, assert_has, assert_names, sorted};
+
+#[test]
+fn derived_columns_see_earlier_ones_and_are_seen_by_rules() {
+    let lake = Lake::json(json!({"schema": "price BIGINT, count BIGINT"}));
+    lake.amend(json!({
+        "derived_columns": {"cost": "price * `count`", "dear": "cost > 10", "origin": "upper(_metadata.file_name)"},
+        "quality_rules": {"not_null": "cost"},
+        "on_quality_fail": "quarantine",
+    }));
+    lake.put_rows("a.json", json!([{"price": 2, "count": 3}, {"price": 4}, {"price": 4, "count": 5}]));
+    lake.run();
+    assert_eq!(lake.select("cost dear origin"), json!([[6, false, "A.JSON"], [20, true, "A.JSON"]]));
+}
+
+#[test]
+fn a_derived_column_can_join_a_loaded_table() {
+    let lake = Lake::plain();
+    lake.put_ids("a.json", "a");
+    lake.run();
+    lake.amend(json!({"derived_columns": {"loud": "upper(id)"}}));
+    lake.put_ids("b.json", "b");
+    lake.run();
+    assert_eq!(lake.select("loud"), json!([null, "B"]));
+    lake.ask(0, &["replay", "--all"]);
+    assert_eq!(lake.select("loud"), json!(["A", "B"]));
+}
+
+#[test]
+fn a_filter_drops_false_and_null_before_the_rules_see_them() {
+    let lake = Lake::plain();
+    lake.amend(json!({"filter_expression": "level >= 3", "quality_rules": {"not_null": "id"}}));
+    lake.put_rows("a.json", json!([{"level": 1}, {"id": "unknown"}, {"id": "kept", "level": 10}]));
+    assert_has(&lake.run(), json!({"total_rows_read": 3, "total_rows_dropped": 2}));
+    assert_eq!(lake.select("id _metadata.row_index"), json!([["kept", 2]]));
+    lake.ask(0, &["verify"]);
+}
+
+#[test]
+fn columns_left_out_are_neither_added_nor_rescued() {
+    let lake = Lake::plain();
+    lake.amend(json!({"select_columns": ["id", "Post Code"], "column_mapping": {"Post Code": "zip"}}));
+    lake.put_rows("a.json", json!([{"id": "a", "Post Code": "1", "secret": "s"}]));
+    lake.run();
+    lake.put_rows("b.json", json!([{"id": "b", "post code": "2", "later": "l"}]));
+    lake.run();
+    assert_eq!(lake.table().types(), json!({"id": "string", "zip": "string"}));
+    assert_eq!(lake.select("id zip _rescued_data"), json!([["a", "1", null], ["b", "2", null]]));
+}
+
+#[test]
+fn a_mapped_column_has_its_new_name_in_rules() {
+    let lake = Lake::new("csv", json!({}));
+    lake.amend(json!({
+        "column_mapping": {"Ref": "id"}, "quality_rules": {"not_null": "id"}, "on_quality_fail": "quarantine",
+    }));
+    lake.put("a.csv", "Ref,size\na,1\n,2\n");
+    assert_eq!(lake.run()["total_rows_quarantined"], 1);
+    assert_eq!(lake.select("id size"), json!([["a", "1"]]));
+}
+
+#[test]
+fn partitions_hold_any_value_through_undo_and_compaction() {
+    let lake = Lake::json(json!({"schema": "id STRING, zone STRING, day DATE", "maxFilesPerTrigger": 2}));
+    lake.amend(json!({"target": {"partition_by": ["zone", "day"]}}));
+    for id in ["a", "b", "c"] {
+        let rows = json!([{"id": id, "zone": "../50% a=b", "day": "2024-02-29"}, {"id": id}]);
+        lake.put_rows(&format!("{id}.json"), rows);
+    }
+    lake.run();
+    lake.ask(0, &["undo", "a.json"]);
+    lake.ask(0, &["maintain"]);
+    let expected = json!([
+        ["b", "../50% a=b", "2024-02-29"],
+        ["b", null, null],
+        ["c", "../50% a=b", "2024-02-29"],
+        ["c", null, null],
+    ]);
+    assert_eq!(sorted(lake.select("id zone day")), expected);
+    assert_eq!(lake.table().metadata["partitionColumns"], json!(["zone", "day"]));
+    assert_eq!(lake.table().files.len(), 2);
+
+    lake.amend(json!({"target": {"partition_by": ["id"]}}));
+    lake.put_ids("d.json", "d");
+    assert_names(lake.refusal(&["run"]), "partition_by");
+}
