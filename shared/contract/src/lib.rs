@@ -79,6 +79,15 @@ pub struct Origin {
     pub warehouse: String,
 }
 
+impl Origin {
+    /// The same contract with another `source.path`.
+    pub fn with_source(&self, path: &Location) -> Result<Self, Refusal> {
+        let mut value = document::read_yaml(&self.yaml)?;
+        value["source"]["path"] = path.to_string().into();
+        Ok(Self { yaml: value.to_string(), ..self.clone() })
+    }
+}
+
 impl Contract {
     pub fn parse(origin: Origin) -> Result<Self, Refusal> {
         document::parse(origin)

@@ -54,6 +54,7 @@ pub struct Selection {
     pub key_prefix: String,
     pub name_filter: Option<String>,
     single_file: bool,
+    loose: bool,
     keys: Option<Glob>,
     names: Option<Glob>,
     hidden: Option<Regex>,
@@ -79,6 +80,7 @@ impl Selection {
             key_prefix: literal_ends(&pattern).0.into(),
             name_filter: options.path_glob_filter.clone(),
             single_file: false,
+            loose: !options.strict_globber,
             keys,
             names: options.path_glob_filter.as_deref().map(Glob::new).transpose()?,
             hidden: options.hidden_names.clone(),
@@ -134,10 +136,15 @@ impl Selection {
     /// Whether some file could belong to this source and to another one. Doubt counts as yes.
     pub fn may_overlap(&self, other: &Location, other_filter: Option<&str>) -> bool {
         let (ours, theirs) = (self.path.segments(), other.segments());
+        let spans_folders = |name: &str| {
+            name.contains("**")
+                || name.matches('{').count() != name.matches('}').count()
+                || (self.loose && name.contains(GLOB_CHARACTERS))
+        };
         let paths_differ = ours
             .iter()
             .zip(&theirs)
-            .take_while(|(a, b)| !a.contains("**") && !b.contains("**"))
+            .take_while(|(a, b)| !spans_folders(a) && !spans_folders(b))
             .any(|(a, b)| cannot_both_match(a, b));
         let names_differ = self.name_filter.as_deref().zip(other_filter).is_some_and(|(a, b)| cannot_both_match(a, b));
         !paths_differ && !names_differ

@@ -25,7 +25,7 @@ pub fn reshape(
 ) -> Result<(Vec<ArrayRef>, ArrayRef), ArrowError> {
     let renderers = old
         .iter()
-        .map(|(field, column)| JsonRenderer::naming(column, Some(&field.kind)))
+        .map(|(field, column)| JsonRenderer::toward(column, Some(&field.kind), true))
         .collect::<Result<Vec<_>, _>>()?;
     let mut rows = Rows::new(layout);
     let mut untouched = Vec::new();
@@ -81,7 +81,7 @@ pub fn reshape(
 fn merged(mut record: Vec<Member>, rescued: Vec<Member>) -> Vec<Member> {
     record.retain(|(_, value)| value != b"null");
     for (key, value) in rescued {
-        let twin = record.iter_mut().find(|(other, _)| name_of(other) == name_of(&key));
+        let twin = record.iter_mut().find(|(other, _)| name_of(other).to_lowercase() == name_of(&key).to_lowercase());
         match twin.and_then(|(_, ours)| Some((members(ours)?, members(&value)?, ours))) {
             Some((inner, more, ours)) => *ours = object(merged(inner, more)),
             None => record.push((key, value)),
@@ -112,5 +112,5 @@ fn object(members: Vec<Member>) -> Vec<u8> {
 }
 
 fn name_of(key: &[u8]) -> String {
-    serde_json::from_slice::<String>(key).unwrap_or_default().to_lowercase()
+    serde_json::from_slice::<String>(key).unwrap_or_default()
 }

@@ -10,6 +10,7 @@ use landfall_contract::{Format, Options};
 
 use crate::{Input, InputReader, ReadError};
 
+pub(crate) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 /// Small enough to stay in a core's cache between reading and decoding.
 const STEP_BYTES: usize = 256 << 10;
 /// How much one thread takes of a file that several share.

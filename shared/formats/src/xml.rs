@@ -8,7 +8,7 @@ use quick_xml::errors::{Error, IllFormedError};
 use quick_xml::events::{BytesStart, Event};
 
 use crate::json::cursor::{Stop, quote};
-use crate::text::Text;
+use crate::text::{BYTE_ORDER_MARK, Text};
 use crate::{ReadError, Reader, Rows};
 
 type Events<'a> = quick_xml::Reader<&'a [u8]>;
@@ -31,6 +31,10 @@ impl XmlReader {
     /// Passes one row, or one event outside the rows, and returns its length.
     fn step(&mut self, rows: &mut Rows, options: &Options) -> Result<Result<usize, Stop>, ReadError> {
         let window = self.text.window();
+        // The library passes over a mark without counting it. One stands between documents that were joined.
+        if window.starts_with(BYTE_ORDER_MARK) {
+            return Ok(Ok(BYTE_ORDER_MARK.len()));
+        }
         let mut events = events(window);
         let (start, empty) = match next(&mut events) {
             Err(stop) => return Ok(Err(stop)),

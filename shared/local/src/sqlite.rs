@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use landfall_state::{Lane, LaneEntry, Page, Space, State, StateError, Stored, Swap};
 use parking_lot::Mutex;
-use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior, params};
 
 /// The version of the file's layout, kept in `user_version`.
 const FORMAT: i64 = 1;
@@ -50,7 +50,30 @@ impl Sqlite {
         work(connection).map_err(|error| failed(&error))
     }
 
+    /// Throws the cache away.
+    pub fn discard(&self) {
+        *self.connection.lock() = None;
+        self.remove_files();
+    }
+
+    fn remove_files(&self) {
+        for ending in ["sqlite", "sqlite-wal", "sqlite-shm"] {
+            // One that stays gives its own error when it is opened.
+            let _ = fs::remove_file(self.path.with_extension(ending));
+        }
+    }
+
     fn open(&self) -> Result<Connection, Box<dyn std::error::Error>> {
+        self.try_open().or_else(|error| match error.downcast_ref().and_then(rusqlite::Error::sqlite_error_code) {
+            Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt) => {
+                self.remove_files();
+                self.try_open()
+            }
+            _ => Err(error),
+        })
+    }
+
+    fn try_open(&self) -> Result<Connection, Box<dyn std::error::Error>> {
         fs::create_dir_all(self.path.parent().unwrap_or(&self.path))?;
         let connection = Connection::open(&self.path)?;
         connection.busy_timeout(Duration::from_secs(60))?;
@@ -136,6 +159,11 @@ pub struct RunLock {
 }
 
 impl RunLock {
+    /// Whether no run holds the lock just now.
+    pub fn is_free(folder: &Path) -> bool {
+        File::open(folder.join("run.lock")).map_or(true, |file| file.try_lock().is_ok())
+    }
+
     /// Waits for the lock, after calling `on_wait` if another run has it.
     pub fn acquire(folder: &Path, on_wait: impl FnOnce()) -> Result<Self, StateError> {
         let acquire = || {

@@ -19,6 +19,6 @@ pub use environment::{Environment, SystemEnvironment, back_off};
 pub use hash::{BLOCK_BYTES, ContentHash};
 pub use ledger::{Backlog, Change, Ledger};
 pub use notes::{Attempt, Control, Lease, Note, Progress};
-pub use record::{Archive, Decision, DiscoveryMode, Entry, FileRecord, FileState, ReceiptId, RunId};
+pub use record::{Archive, Decision, DiscoveryMode, Entry, FileRecord, FileState, ReceiptId, RunId, Runs};
 pub use source::{ETag, FileVersion, Listing, Removal, Removed, Sighting, Source, SourceError};
 pub use store::{Item, Lane, LaneEntry, Page, Space, State, StateError, Stored, Swap};

@@ -27,10 +27,6 @@ impl RunId {
     pub fn new(head: ReceiptId, random: u64) -> Self {
         Self(format!("{:010}-{random:016x}", head.0))
     }
-
-    pub fn planned_under(&self) -> ReceiptId {
-        ReceiptId(self.0.split('-').next().and_then(|head| head.parse().ok()).unwrap_or(0))
-    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -67,10 +63,10 @@ pub struct Decision {
     /// Earlier contents whose rows are still in the table.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub earlier_hashes: Vec<ContentHash>,
-    /// The rows that the table holds for this file: those with its path and a `run_id` from `first_run` on.
+    /// The rows that the table holds for this file: those with its path and a `run_id` within `runs`.
     pub rows: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub first_run: Option<RunId>,
+    pub runs: Option<Runs>,
     pub processed_ms: i64,
     pub commit_ms: i64,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -87,13 +83,23 @@ pub struct Decision {
     pub adopted: bool,
 }
 
+/// The first and last batch that loaded a file. Rows under the same path from before belong to a file that was removed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Runs(pub RunId, pub RunId);
+
+impl Runs {
+    pub fn contains(&self, run_id: &str) -> bool {
+        (self.0.0.as_str()..=self.1.0.as_str()).contains(&run_id)
+    }
+}
+
 /// `cleanSource`'s work on a file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Archive {
     pub mode: CleanMode,
     /// When it was seen to be gone. `None` while the removal is only intended.
     pub done_ms: Option<i64>,
-    /// The destination folder's URL while it is intended, and the moved file's URL afterwards.
+    /// The destination folder while it is intended, and the moved file's URL afterwards.
     pub location: Option<String>,
 }
 

@@ -8,7 +8,7 @@ use delta_kernel::engine::arrow_data::ArrowEngineData;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use crate::{Table, TableError};
+use crate::{DataFile, Table, TableError};
 
 #[derive(Clone, Debug)]
 pub struct LiveFile {
@@ -17,6 +17,14 @@ pub struct LiveFile {
     pub partition_values: BTreeMap<String, Option<String>>,
     pub has_deletion_vector: bool,
     stats: Option<String>,
+}
+
+impl From<&DataFile> for LiveFile {
+    /// For reading a file that is in no log.
+    fn from(file: &DataFile) -> Self {
+        let (logged_path, partition_values) = (file.path.replace('%', "%25"), file.partition_values.clone());
+        Self { logged_path, size_bytes: file.size_bytes, partition_values, has_deletion_vector: false, stats: None }
+    }
 }
 
 impl LiveFile {

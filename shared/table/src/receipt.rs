@@ -2,7 +2,7 @@
 //!
 //! The table's `txn` names the head. The receipts reachable from it by `parent` are the truth, and the rest are litter.
 
-use landfall_state::{Entry, ReceiptId, RunId};
+use landfall_state::{Entry, ReceiptId, RunId, Runs};
 use serde::{Deserialize, Serialize};
 
 use crate::{DataFile, Storage, TableError};
@@ -99,11 +99,11 @@ pub struct RuleResult {
     pub message: String,
 }
 
-/// One file's rows: those with its URL and a `run_id` from `first_run` on.
+/// One file's rows: those with its URL and a `run_id` within `runs`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RowRange {
     pub file_path: String,
-    pub first_run: RunId,
+    pub runs: Runs,
 }
 
 #[derive(Serialize, Deserialize)]

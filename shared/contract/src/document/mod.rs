@@ -31,13 +31,15 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("schemas", "put the DDL in source.read.schema"),
 ];
 
-pub(crate) fn parse(origin: Origin) -> Result<Contract, Refusal> {
+pub(crate) fn read_yaml(text: &str) -> Result<Value, Refusal> {
     // YAML 1.1 would read the values `NO`, `off` and `y` as booleans.
     let strict = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
-    let value: Value = serde_saphyr::from_str_with_options(origin.yaml.trim_start_matches('\u{feff}'), strict)
-        .map_err(|error| Refusal::new(format!("the contract is not valid YAML: {error}"), "correct that line"))?;
-    let mut top = Node::new(String::new(), value)?;
+    serde_saphyr::from_str_with_options(text.trim_start_matches('\u{feff}'), strict)
+        .map_err(|error| Refusal::new(format!("the contract is not valid YAML: {error}"), "correct that line"))
+}
 
+pub(crate) fn parse(origin: Origin) -> Result<Contract, Refusal> {
+    let mut top = Node::new(String::new(), read_yaml(&origin.yaml)?)?;
     let name = top.text("name")?.unwrap_or_else(|| "default".into());
     if name.is_empty() || name.starts_with('.') || !name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
     {

@@ -108,6 +108,9 @@ impl Node {
         let mut pairs = Vec::new();
         for (key, value) in &self.entries {
             match value {
+                Value::Null if key.to_lowercase().ends_with("value") => {
+                    return Err(self.wrong(key, "YAML reads NULL as no value; put it in quotes"));
+                }
                 Value::Null => {}
                 Value::Object(_) => {
                     let inner = Node::new(format!("{}{key}.", self.path), value.clone())?.pairs()?;

@@ -36,7 +36,10 @@ pub(super) fn read_top(text: &mut Text, layout: &Layout) -> Result<(Dialect, Vec
     };
     let best = (0..probes.len()).rev().max_by_key(|at| probes[*at].score()).unwrap_or_default();
     let chosen = &probes[best];
-    if let Some(error) = &chosen.error {
+    // A first row that another delimiter cannot split is broken, not a single column.
+    if let Some(error) =
+        probes.iter().filter(|_| chosen.width() <= 1).find_map(|probe| probe.error.as_ref()).or(chosen.error.as_ref())
+    {
         return Err(error.clone());
     }
     let line = text.line(chosen.first.start);

@@ -68,10 +68,7 @@ impl Dialect {
                 if self.quote.is_some() && text.get(start).copied() == self.quote {
                     let (close, escaped) = self.closing_quote(text, start, ended)?;
                     at = self.cell_end(text, close + 1);
-                    if at > close + 1
-                        && !text[close + 1..at].trim_ascii().is_empty()
-                        && (ended || at + self.delimiter.len() < text.len())
-                    {
+                    if at > close + 1 && !text[close + 1..at].trim_ascii().is_empty() && (ended || at < text.len()) {
                         if memchr::memchr2(b'\n', b'\r', &text[start..close]).is_some() {
                             return Err(Unsplit::OpenQuote(start));
                         }

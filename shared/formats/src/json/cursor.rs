@@ -183,6 +183,33 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// Like `skip`, with a stack of its own in place of a limit.
+    pub fn skip_any_depth(&mut self) -> Result<&'a [u8], Stop> {
+        self.peek()?;
+        let (start, mut closers) = (self.at, Vec::new());
+        loop {
+            if closers.last() == Some(&b'}') {
+                self.key()?;
+            }
+            match self.peek()? {
+                open @ (b'{' | b'[') if self.enter(open + 2)? => {
+                    closers.push(open + 2);
+                    continue;
+                }
+                b'{' | b'[' => {}
+                _ => drop(self.skip(0)?),
+            }
+            while let Some(&close) = closers.last()
+                && !self.next_member(close)?
+            {
+                closers.pop();
+            }
+            if closers.is_empty() {
+                return Ok(self.since(start));
+            }
+        }
+    }
+
     /// Checks and returns the next value, which may open at most `depth` levels.
     pub fn skip(&mut self, depth: usize) -> Result<&'a [u8], Stop> {
         let first = self.peek()?;

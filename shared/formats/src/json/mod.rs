@@ -7,11 +7,9 @@ pub(crate) mod variant;
 
 use landfall_contract::Options;
 
-use crate::text::Text;
+use crate::text::{BYTE_ORDER_MARK, Text};
 use crate::{ReadError, Reader, Rows};
 use cursor::{Cursor, Stop};
-
-const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 
 pub(crate) struct JsonReader {
     text: Text,
@@ -125,13 +123,13 @@ impl JsonReader {
                 true => Place::TopLevel,
                 false => return self.top_level_record(rows, options),
             },
-            Place::BeforeElement if cursor.peek()? == b'{' => {
-                let bytes = record(window, rows, options, &mut self.respelled)?;
-                self.place = Place::AfterElement;
-                return Ok(bytes);
-            }
             Place::BeforeElement => {
-                let value = cursor.skip(options.max_nesting_depth)?;
+                match record(window, rows, options, &mut self.respelled) {
+                    Err(Stop::Bad) => {}
+                    bytes => return Ok(bytes.inspect(|_| self.place = Place::AfterElement)?),
+                }
+                // What is well formed and no row, such as a number or an object that nests too deep, is one corrupt record.
+                let value = cursor.skip_any_depth()?;
                 // A number is complete only once something else follows it.
                 cursor.peek()?;
                 rows.corrupt_record(value, || self.text.line(0))?;

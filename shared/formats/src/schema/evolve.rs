@@ -11,6 +11,8 @@ pub struct Evolver<'a> {
     pub(crate) wanted: Option<Vec<String>>,
     /// Whether an existing column may take a wider type.
     pub widens: bool,
+    /// Whether a declared type replaces the one that a column has, as in `schema --alter`.
+    pub retypes: bool,
     /// Paths of source names, in lower case, that must not become columns.
     pub blocked: Vec<Vec<String>>,
 }
@@ -24,7 +26,7 @@ impl<'a> Evolver<'a> {
             let mapped = shaping.mapping.iter().filter(|(_, column)| named.contains(&column.to_lowercase()));
             mapped.map(|(source, _)| source.to_lowercase()).chain(named.iter().cloned()).collect()
         });
-        Self { contract, wanted, widens: false, blocked: Vec::new() }
+        Self { contract, wanted, widens: false, retypes: false, blocked: Vec::new() }
     }
 
     /// Adds the columns that the contract declares, and refuses one that the table has with another type.
@@ -95,11 +97,20 @@ impl<'a> Evolver<'a> {
             fields.push(field);
             fields.len() - 1
         });
+        if self.retypes && !declared.kind.is_nested() {
+            fields[at].set_inferred(false);
+            // Every file that stores the column is rewritten with the new type.
+            fields[at].metadata.shift_remove("delta.typeChanges");
+        }
         self.merge_type(&mut fields[at].kind, &path, &declared.kind)
     }
 
     fn merge_type(&self, kind: &mut Type, path: &[String], declared: &Type) -> Result<(), Refusal> {
         match kind {
+            _ if self.retypes && !kind.same_sort(declared) => {
+                *kind = hollowed(declared);
+                self.merge_type(kind, path, declared)
+            }
             _ if !kind.same_sort(declared) => {
                 if self.widens && can_widen(kind, declared) {
                     *kind = declared.clone();
@@ -336,15 +347,20 @@ fn widened(column: &Type, shape: &Shape) -> Option<Type> {
     let (before, after) = shape.places;
     let fits = |max: i64| low >= !max && high <= max;
     let written = match (shape.kinds & (kind::WHOLE | kind::FRACTION | kind::HUGE), column) {
-        (0, _) | (_, Type::Float | Type::Double) => None,
-        (kind::WHOLE, Type::Byte | Type::Short | Type::Int | Type::Long) => [
-            (i8::MAX.into(), Type::Byte),
-            (i16::MAX.into(), Type::Short),
-            (i32::MAX.into(), Type::Int),
-            (i64::MAX, Type::Long),
-        ]
-        .into_iter()
-        .find_map(|(max, kind)| fits(max).then_some(kind)),
+        (0, _) => None,
+        (_, Type::Float | Type::Double) => shape.outgrows_float.then_some(Type::Double),
+        (kinds, Type::Byte | Type::Short | Type::Int | Type::Long)
+            if kinds == kind::WHOLE || (after == 0 && before <= 18) =>
+        {
+            [
+                (i8::MAX.into(), Type::Byte),
+                (i16::MAX.into(), Type::Short),
+                (i32::MAX.into(), Type::Int),
+                (i64::MAX, Type::Long),
+            ]
+            .into_iter()
+            .find_map(|(max, kind)| fits(max).then_some(kind))
+        }
         (kinds, Type::Byte | Type::Short | Type::Int) if kinds & kind::HUGE == 0 && fits(1 << 53) => Some(Type::Double),
         _ => (before + after <= 38)
             .then(|| Type::Decimal { precision: (before + after).max(1) as u8, scale: after as u8 }),

@@ -33,6 +33,7 @@ pub struct Shape {
     /// The most digits before and after a point, and the range of whole numbers. Kept only where types may widen.
     pub(crate) places: (u32, u32),
     pub(crate) whole_range: (i64, i64),
+    pub(crate) outgrows_float: bool,
     /// By first spelling, in the order first seen. A map has `key` and `value`.
     pub(crate) fields: Vec<(String, Shape)>,
     pub(crate) element: Option<Box<Shape>>,
@@ -47,6 +48,7 @@ impl Shape {
     /// Adds what `other` saw. An object keeps at most `max_fields`, so ids used as keys cannot fill the memory.
     pub fn merge(&mut self, other: &Shape, max_fields: usize) {
         self.kinds |= other.kinds;
+        self.outgrows_float |= other.outgrows_float;
         self.places = (self.places.0.max(other.places.0), self.places.1.max(other.places.1));
         self.whole_range = (self.whole_range.0.min(other.whole_range.0), self.whole_range.1.max(other.whole_range.1));
         for native in &other.natives {
@@ -272,7 +274,8 @@ fn number_value(shape: &mut Shape, number: Number, measures: bool) {
         None => number.to_f64().map_or(kind::TEXT, |_| kind::FRACTION),
     };
     if measures {
-        let (places, value) = (number.places(), whole.flatten().unwrap_or(0));
+        let (places, value) = (number.places(), number.to_i64().unwrap_or(0));
+        shape.outgrows_float |= number.to_f32().is_none() && number.to_f64().is_some();
         shape.places = (shape.places.0.max(places.0), shape.places.1.max(places.1));
         shape.whole_range = (shape.whole_range.0.min(value), shape.whole_range.1.max(value));
     }

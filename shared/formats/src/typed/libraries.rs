@@ -61,7 +61,8 @@ struct Ending {
 
 impl Read for Ending {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let count = self.input.read(out)?;
+        // The library garbles a header that comes in parts, so each read is a full one.
+        let count = io::copy(&mut self.input.by_ref().take(out.len() as u64), &mut &mut *out)? as usize;
         let mut last = self.last.lock().map_err(|_| io::Error::other("an earlier read panicked"))?;
         last.extend_from_slice(&out[count.saturating_sub(16)..count]);
         let extra = last.len().saturating_sub(16);

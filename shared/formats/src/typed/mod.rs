@@ -111,18 +111,21 @@ impl Rows {
                 column.truncate(first_row);
             }
             if found.column().is_some() || !layout.drops(field.name().as_bytes(), true) {
-                by_value.push((field.name(), array));
+                by_value.push((field.name(), array, found.column().map(|at| &layout.fields[at].kind)));
             }
         }
         let sizes = batch.columns().iter().map(|column| column.to_data().get_slice_memory_size().unwrap_or_default());
         let by_row = !by_value.is_empty() || self.has_folders();
         self.add_rows(if by_row { 0 } else { batch.num_rows() }, sizes.sum());
-        let renderers = by_value.iter().map(|(_, array)| JsonRenderer::new(array)).collect::<Result<Vec<_>, _>>()?;
+        let renderers = by_value
+            .iter()
+            .map(|(_, array, kind)| JsonRenderer::toward(array, *kind, false))
+            .collect::<Result<Vec<_>, _>>()?;
         let mut json = Vec::new();
         for row in (0..batch.num_rows()).filter(|_| by_row) {
             json.clear();
             json.push(b'{');
-            for ((name, _), renderer) in by_value.iter().zip(&renderers).filter(|(_, renderer)| !renderer.is_null(row))
+            for ((name, ..), renderer) in by_value.iter().zip(&renderers).filter(|(_, renderer)| !renderer.is_null(row))
             {
                 if json.len() > 1 {
                     json.push(b',');

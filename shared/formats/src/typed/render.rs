@@ -23,21 +23,30 @@ pub struct JsonRenderer<'a> {
 
 impl<'a> JsonRenderer<'a> {
     pub fn new(array: &'a dyn Array) -> Result<Self, ArrowError> {
-        Self::naming(array, None)
+        Self::toward(array, None, false)
     }
 
-    /// With the column's type, the fields of structs get their source names.
-    pub(crate) fn naming(array: &'a dyn Array, kind: Option<&'a Type>) -> Result<Self, ArrowError> {
-        let child = move |at: usize| kind.and_then(|kind| kind.children().get(at));
-        let inner = |array: &'a ArrayRef, at: usize| Self::naming(array, child(at).map(|field| &field.kind));
+    /// Renders for a column of type `kind`. Where the array is that very column, `renames` gives fields their source names.
+    pub(crate) fn toward(array: &'a dyn Array, kind: Option<&'a Type>, renames: bool) -> Result<Self, ArrowError> {
+        let child = move |at: usize| match (kind?, array.data_type()) {
+            (Type::Struct(known), DataType::Struct(fields)) if !renames => {
+                known.iter().find(|field| field.source_name().eq_ignore_ascii_case(fields[at].name()))
+            }
+            (kind, _) => kind.children().get(at),
+        };
+        let inner = |array: &'a ArrayRef, at: usize| Self::toward(array, child(at).map(|field| &field.kind), renames);
+        let base64 = |bytes: &[u8], out: &mut Vec<u8>| {
+            quote(base64::engine::general_purpose::STANDARD.encode(bytes).as_bytes(), out)
+        };
         let render: Render = match array.data_type() {
+            DataType::Utf8 if kind == Some(&Type::Binary) => {
+                Box::new(move |row, out| base64(array.as_string::<i32>().value(row).as_bytes(), out))
+            }
+            DataType::Binary if kind == Some(&Type::String) => {
+                Box::new(|row, out| quote_bytes(array.as_binary::<i32>().value(row), out))
+            }
             DataType::Utf8 => Box::new(|row, out| quote(array.as_string::<i32>().value(row).as_bytes(), out)),
-            DataType::Binary => Box::new(|row, out| {
-                quote(
-                    base64::engine::general_purpose::STANDARD.encode(array.as_binary::<i32>().value(row)).as_bytes(),
-                    out,
-                )
-            }),
+            DataType::Binary => Box::new(move |row, out| base64(array.as_binary::<i32>().value(row), out)),
             variant if *variant == arrow_type(&Type::Variant) => Box::new(|row, out| {
                 let [metadata, value] = [0, 1].map(|part| array.as_struct().column(part).as_binary::<i32>().value(row));
                 crate::json::variant::write_json(
@@ -56,7 +65,10 @@ impl<'a> JsonRenderer<'a> {
                 Box::new(move |row, out| {
                     join(*b"{}", 0..members.len(), out, |at, out| {
                         quote(
-                            child(at).map_or(fields[at].name().as_str(), |field| field.source_name()).as_bytes(),
+                            child(at)
+                                .filter(|_| renames)
+                                .map_or(fields[at].name().as_str(), |field| field.source_name())
+                                .as_bytes(),
                             out,
                         );
                         out.push(b':');
@@ -141,4 +153,18 @@ pub(crate) fn join<T>(
         write(member, out);
     }
     out.push(brackets[1]);
+}
+
+/// Bytes as a JSON string. One that is not UTF-8 is written as half a surrogate pair, U+DC00 plus the byte, as Python's
+/// `surrogateescape` does. So no STRING column takes the value, and it is rescued with nothing lost.
+fn quote_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    for chunk in bytes.utf8_chunks() {
+        let start = out.len();
+        quote(chunk.valid().as_bytes(), out);
+        out.remove(start);
+        out.pop();
+        chunk.invalid().iter().for_each(|byte| out.extend(format!("\\udc{byte:02x}").bytes()));
+    }
+    out.push(b'"');
 }

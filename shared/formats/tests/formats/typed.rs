@@ -61,5 +61,5 @@ fn typed_files_are_rescued_and_fail_as_text_does() {
 #[test]
 fn bytes_that_are_not_text_do_not_change_their_neighbours() {
     let file = parquet_file(vec![column("s", BinaryArray::from_vec(vec![b"abc".as_slice(), b"\xff".as_slice()]))]);
-    Stream::new("parquet", "schema: s STRING").assert_loads(file, "s STRING", &[r#""abc""#, r#"- +{"s":"/w=="}"#]);
+    Stream::new("parquet", "schema: s STRING").assert_loads(file, "s STRING", &[r#""abc""#, r#"- +{"s":"\udcff"}"#]);
 }
