@@ -1,0 +1,225 @@
+//! `verify` and `repair`: compare the receipts with the table's rows, and rebuild from whichever is left.
+
+use std::collections::BTreeMap;
+
+use landfall_state::{Decision, Entry, FileRecord, FileState, FileVersion, Progress, ReceiptId, RunId, Runs, discover};
+use landfall_table::Kind;
+use serde::Serialize;
+
+use crate::census::{Census, rows_since};
+use crate::commit::{MAX_PLANS, Outcome};
+use crate::{Error, Problem, Session, chain};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Audit {
+    pub ok: bool,
+    pub files_checked: usize,
+    pub rows_checked: u64,
+    /// In the source and not decided yet. That is no fault.
+    pub files_waiting: usize,
+    pub files_failed: usize,
+    pub files_overwritten: usize,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Repair {
+    /// `receipts` or `table`.
+    pub rebuilt_from: &'static str,
+    pub files: usize,
+    /// They became FAILED, for the user to replay or undo.
+    pub files_in_doubt: usize,
+}
+
+impl Session {
+    pub async fn verify(&mut self) -> Result<Audit, Error> {
+        let mut audit = Audit::default();
+        let decisions = match self.decisions().await {
+            Err(broken @ Error::Inconsistent(_)) => {
+                audit.problems.push(Problem { path: self.contract().checkpoint.url(), reason: broken.to_string() });
+                return Ok(audit);
+            }
+            decisions => decisions?,
+        };
+        let (census, contract) = (self.census(None).await?, self.contract());
+        let records = self.stream.ledger.files(&decisions.keys().cloned().collect::<Vec<_>>()).await?;
+        let mut report =
+            |key: &str, reason: String| audit.problems.push(Problem { path: contract.source.root.url_of(key), reason });
+        for ((key, decision), record) in decisions.iter().zip(records) {
+            let (rows, doubled) = rows_since(&census, key, decision.runs.as_ref());
+            if (rows, doubled) != (decision.rows, 0) {
+                report(
+                    key,
+                    format!(
+                        "the receipts give it {} rows, and the table has {rows}, {doubled} of them doubles; `landfall replay` it",
+                        decision.rows
+                    ),
+                );
+            }
+            // A record from a later receipt belongs to a run that is going on now.
+            if record.is_none_or(|record| record.decision.as_ref() != Some(decision) && record.receipt <= self.head) {
+                report(key, "the file state differs from the receipts; run `landfall repair`".into());
+            }
+        }
+        for key in
+            census.keys().filter(|key| !decisions.contains_key(*key) && contract.options.max_file_age_ms.is_none())
+        {
+            report(key, "the table has rows of it, and no receipt names it; run `landfall repair`".into());
+        }
+        let listed = discover::list_all(&*self.stream.source).await?.files;
+        Ok(Audit {
+            ok: audit.problems.is_empty(),
+            files_checked: decisions.len(),
+            rows_checked: decisions.values().map(|decision| decision.rows).sum(),
+            files_waiting: listed
+                .iter()
+                .filter(|file| decisions.get(&file.key).is_none_or(Decision::is_removed))
+                .count(),
+            files_failed: decisions.values().filter(|decision| decision.has_failed()).count(),
+            files_overwritten: decisions.values().filter(|decision| decision.overwritten_by.is_some()).count(),
+            problems: audit.problems,
+        })
+    }
+
+    async fn decisions(&mut self) -> Result<BTreeMap<String, Decision>, Error> {
+        self.catch_up().await?;
+        chain::decisions(&self.receipts, self.head).await
+    }
+
+    /// Rebuilds the file state. The stream's source becomes the contract's, if it is `moved`.
+    pub async fn repair(&mut self, moved: bool) -> Result<Repair, Error> {
+        if !moved {
+            self.admit()?;
+        }
+        self.store_origin().await?;
+        for _ in 0..MAX_PLANS {
+            let (decisions, repair) = match self.decisions().await {
+                Ok(decisions) if !moved => {
+                    self.restate(&decisions).await?;
+                    return Ok(Repair { rebuilt_from: "receipts", files: decisions.len(), files_in_doubt: 0 });
+                }
+                Ok(decisions) => (decisions, Repair { rebuilt_from: "receipts", files: 0, files_in_doubt: 0 }),
+                Err(Error::Inconsistent(_)) => self.reconstruct().await?,
+                Err(error) => return Err(error),
+            };
+            let (files, mut proposal) = (decisions.len(), self.propose(Kind::Repair));
+            proposal.planned_under = ReceiptId(self.table.snapshot.txn.unwrap_or(0));
+            // Its id must be above every id that a state, a receipt or a row has seen.
+            let highest_run = decisions
+                .values()
+                .filter_map(|decision| decision.runs.as_ref()?.1.0.split('-').next()?.parse().ok())
+                .max();
+            let last_stored = self.receipts.list().await?.last().map(|(id, _)| *id);
+            proposal.receipt.id = self
+                .progress()
+                .await?
+                .settled
+                .max(last_stored.unwrap_or_default())
+                .max(ReceiptId(highest_run.unwrap_or(0)));
+            proposal.receipt.files = decisions
+                .into_iter()
+                .map(|(key, decision)| Entry { key, seen: None, decision: Some(decision) })
+                .collect();
+            if let Outcome::Committed(_) = self.commit(proposal).await? {
+                return Ok(Repair { files, ..repair });
+            }
+        }
+        Err(Error::contended())
+    }
+
+    /// Makes the records say what the receipts say.
+    async fn restate(&mut self, decisions: &BTreeMap<String, Decision>) -> Result<(), Error> {
+        let (ledger, head) = (&self.stream.ledger, self.head);
+        let mut agreeing = foldhash::HashSet::default();
+        let mut keys = Vec::new();
+        let compare = |record: FileRecord| {
+            if record.decision.as_ref() == decisions.get(&record.key) || record.receipt > head {
+                agreeing.extend([record.key])
+            } else {
+                keys.push(record.key)
+            }
+        };
+        ledger.each_file(compare).await?;
+        keys.retain(|key| !decisions.contains_key(key));
+        keys.extend(decisions.keys().filter(|key| !agreeing.contains(*key)).cloned());
+        let entries: Vec<Entry> =
+            keys.into_iter().map(|key| Entry { decision: decisions.get(&key).cloned(), key, seen: None }).collect();
+        self.apply(head, &entries, true, true).await?;
+        Ok(ledger.update_note(|progress: &mut Progress| progress.attempt = None).await?)
+    }
+
+    /// Decides each file from the table's `_metadata`, helped by whatever is left of the state and the receipts.
+    async fn reconstruct(&mut self) -> Result<(BTreeMap<String, Decision>, Repair), Error> {
+        self.table.refresh().await?;
+        let mut known: BTreeMap<String, Decision> = BTreeMap::new();
+        self.stream
+            .ledger
+            .each_file(|record| known.extend(record.decision.map(|decision| (record.key, decision))))
+            .await?;
+        let last_stored = self.receipts.list().await?.last().map(|(id, _)| *id);
+        let head = self.table.snapshot.txn.map(ReceiptId).or(last_stored).unwrap_or_default();
+        match chain::decisions(&self.receipts, head).await {
+            Err(Error::Inconsistent(_)) => {}
+            decisions => known.extend(decisions?),
+        }
+        let (census, now_ms) = (self.census(None).await?, self.stream.now_ms());
+        let listed: BTreeMap<String, FileVersion> = discover::list_all(&*self.stream.source)
+            .await?
+            .files
+            .into_iter()
+            .map(|file| (file.key, file.version))
+            .collect();
+        let ingested_ms = census.values().flat_map(BTreeMap::values).map(|load| load.ingested_ms);
+        // With no trace of when the stream last committed, any file may be one that it decided.
+        let last_ms = ingested_ms.chain(known.values().map(|decision| decision.commit_ms)).max().unwrap_or(now_ms);
+        let same_table = self.table.snapshot.txn.is_some();
+
+        let mut in_doubt = 0;
+        let mut doubt = |version: FileVersion| {
+            in_doubt += 1;
+            let error = Some("repair found no rows of it, and it may have been loaded, undone or set aside before; `landfall replay` loads it, and `landfall undo` keeps it out".into());
+            Decision { state: FileState::Failed, version, error, processed_ms: now_ms, ..Decision::default() }
+        };
+        let mut decisions: BTreeMap<String, Decision> =
+            census.keys().map(|key| (key.clone(), from_rows(&census, key, listed.get(key)))).collect();
+        for (key, decision) in known {
+            let agrees = rows_since(&census, &key, decision.runs.as_ref()).0 == decision.rows
+                && (decision.runs.is_some() || !census.contains_key(&key));
+            if agrees && (same_table || !decision.adopted) {
+                let archive = decision.archive.clone().filter(|_| decision.is_removed());
+                decisions.insert(key, Decision { archive, ..decision });
+            } else {
+                decisions.entry(key).or_insert_with(|| doubt(decision.version));
+            }
+        }
+        for (key, version) in
+            listed.into_iter().filter(|(_, version)| version.size > 0 && version.modified_ms <= last_ms)
+        {
+            decisions.entry(key).or_insert_with(|| doubt(version));
+        }
+        Ok((decisions, Repair { rebuilt_from: "table", files: 0, files_in_doubt: in_doubt }))
+    }
+}
+
+/// A file whose size and time are those in its last rows is taken to be what was loaded. Any other shows as overwritten.
+fn from_rows(census: &Census, key: &str, present: Option<&FileVersion>) -> Decision {
+    let loads = &census[key];
+    let (Some((first, _)), Some((last, load))) = (loads.first_key_value(), loads.last_key_value()) else {
+        unreachable!("a census has no empty entry")
+    };
+    let loaded = FileVersion { size: load.file_size, modified_ms: load.modified_ms, ..FileVersion::default() };
+    // S3 gives whole seconds in one call and may give milliseconds in another.
+    let same = present.filter(|present| {
+        present.size == loaded.size
+            && (present.modified_ms == loaded.modified_ms || present.modified_ms / 1000 * 1000 == loaded.modified_ms)
+    });
+    Decision {
+        state: FileState::Ingested,
+        version: same.cloned().unwrap_or(loaded),
+        rows: loads.values().map(|load| load.rows).sum(),
+        runs: Some(Runs(RunId(first.clone()), RunId(last.clone()))),
+        processed_ms: load.ingested_ms,
+        commit_ms: load.ingested_ms,
+        ..Decision::default()
+    }
+}

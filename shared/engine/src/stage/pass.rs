@@ -1,0 +1,206 @@
+//! One pass over a batch's files under one schema, on a thread for each core.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use landfall_contract::Format;
+use landfall_formats::{Evolver, FileInfo, Layout, Tally};
+use landfall_table::{DataFile, Encoded, Storage, TableError};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
+use tokio::task::JoinHandle;
+
+use super::input::Fetcher;
+use super::origin::Origins;
+use super::queue::Queue;
+use super::worker::Worker;
+use super::{Batch, Report};
+use crate::schema::blueprint::{Blueprint, Feed};
+use crate::{Error, Stream};
+
+/// Finished data files that may wait to be stored, in MiB. A small one counts as one.
+const STORING_MIB: u32 = 64;
+/// Room for records as deep as maxNestingDepth allows, in a debug build too.
+const STACK_BYTES: usize = 32 << 20;
+
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    /// Describes each file's first `file_bytes`. Compressed files hold more than their sizes say, so once `total_bytes`
+    /// are read, each further file gives only its first step.
+    Sample {
+        file_bytes: u64,
+        total_bytes: u64,
+    },
+    Load(&'a Blueprint),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Target {
+    Table,
+    Quarantine,
+}
+
+impl Target {
+    pub fn storage(self, stream: &Stream) -> Storage {
+        if self == Self::Table { stream.table.clone() } else { stream.staged_quarantine() }
+    }
+}
+
+pub(super) struct Output {
+    pub target: Target,
+    /// The large file whose rows it holds alone.
+    pub owner: Option<usize>,
+    pub file: DataFile,
+}
+
+pub(super) struct Pass<'a> {
+    pub stream: &'a Stream,
+    pub batch: &'a Batch,
+    pub purpose: Purpose<'a>,
+    pub layout: Arc<Layout>,
+    pub number: usize,
+    pub files: Vec<OnceLock<FileInfo>>,
+    pub reports: Vec<Mutex<Report>>,
+    /// A file needs a column that the layout lacks. From then on records are only described, for the next pass.
+    pub abandoned: AtomicBool,
+    /// Judges whether a file needs one. Without it, the schema is final.
+    evolver: Option<&'a Evolver<'a>>,
+    bytes_read: AtomicU64,
+    runtime: Handle,
+    storing: Arc<Semaphore>,
+    outputs: Mutex<Vec<(Output, JoinHandle<Result<(), TableError>>)>>,
+    halted: Arc<AtomicBool>,
+}
+
+pub(super) struct Passed {
+    pub reports: Vec<Report>,
+    pub outputs: Vec<Output>,
+    pub abandoned: bool,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        stream: &'a Stream,
+        batch: &'a Batch,
+        purpose: Purpose<'a>,
+        layout: Arc<Layout>,
+        evolver: Option<&'a Evolver<'a>>,
+        number: usize,
+    ) -> Self {
+        Self {
+            files: batch.jobs.iter().map(|_| OnceLock::new()).collect(),
+            reports: batch.jobs.iter().map(|_| Mutex::default()).collect(),
+            abandoned: false.into(),
+            bytes_read: 0.into(),
+            runtime: Handle::current(),
+            storing: Arc::new(Semaphore::new(STORING_MIB as usize)),
+            outputs: Mutex::default(),
+            halted: Arc::default(),
+            stream,
+            batch,
+            purpose,
+            layout,
+            number,
+            evolver,
+        }
+    }
+
+    /// Reads the jobs at these positions. When it returns, every output is stored.
+    pub fn run(self, order: Vec<usize>) -> Result<Passed, Error> {
+        let sample = matches!(self.purpose, Purpose::Sample { .. });
+        let columnar = matches!(self.stream.contract.format, Format::Parquet | Format::Orc);
+        let queue =
+            Queue::new(&self.batch.jobs, order, Fetcher::new(self.stream.source.clone(), columnar, sample), !sample);
+        let work = |number: usize| {
+            Worker::run(&self, &queue, number).inspect_err(|_| self.halted.store(true, Ordering::Relaxed))
+        };
+        let worked: Result<(), Error> = std::thread::scope(|scope| {
+            let spawn =
+                |number| std::thread::Builder::new().stack_size(STACK_BYTES).spawn_scoped(scope, move || work(number));
+            let threads = (0..self.stream.threads.min(queue.width())).map(spawn).collect::<Result<Vec<_>, _>>();
+            let threads = threads.map_err(|error| Error::Unavailable(format!("no thread can be started: {error}")))?;
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        });
+        worked?;
+        let mut outputs = Vec::new();
+        for (output, stored) in self.outputs.into_inner() {
+            self.runtime.block_on(stored).map_err(|error| Error::Unavailable(error.to_string()))??;
+            outputs.push(output);
+        }
+        Ok(Passed {
+            reports: self.reports.into_iter().map(Mutex::into_inner).collect(),
+            outputs,
+            abandoned: self.abandoned.into_inner(),
+        })
+    }
+
+    pub fn blueprint(&self) -> &'a Blueprint {
+        let Purpose::Load(blueprint) = self.purpose else { unreachable!("a sample has no rows") };
+        blueprint
+    }
+
+    pub fn metadata_column(&self) -> usize {
+        self.blueprint().feeds.iter().position(|feed| *feed == Feed::Metadata).expect("every table has `_metadata`")
+    }
+
+    pub fn origins(&self) -> Origins<'_> {
+        let fields = self.blueprint().table.fields[self.metadata_column()].kind.children();
+        Origins { files: &self.files, fields, run_id: &self.batch.run_id.0, time_ms: self.batch.time_ms }
+    }
+
+    pub fn is_sampling(&self) -> bool {
+        matches!(self.purpose, Purpose::Sample { .. }) || self.abandoned.load(Ordering::Relaxed)
+    }
+
+    /// Whether there is no point in reading more of this file.
+    pub fn is_over(&self, file: usize) -> bool {
+        let report = self.reports[file].lock();
+        let sampled = match self.purpose {
+            Purpose::Sample { file_bytes, total_bytes } => {
+                report.bytes_read >= if self.bytes_read.load(Ordering::Relaxed) < total_bytes { file_bytes } else { 1 }
+            }
+            Purpose::Load(_) => false,
+        };
+        sampled || report.failure.is_some() || self.halted.load(Ordering::Relaxed)
+    }
+
+    pub fn note(&self, file: usize, tally: Tally) {
+        let mut report = self.reports[file].lock();
+        let (size, before) = (self.batch.jobs[file].size_bytes, report.bytes_read);
+        report.bytes_read += tally.bytes_read;
+        self.bytes_read.fetch_add(tally.bytes_read, Ordering::Relaxed);
+        report.counts.rows_dropped += tally.rows_dropped;
+        report.cut_digits |= tally.cut_digits;
+        if !self.is_sampling() {
+            self.batch.meter.advance(report.bytes_read.min(size) - before.min(size));
+        }
+        if tally.shape.is_empty() {
+            return;
+        }
+        let grows = |evolver: &Evolver| {
+            let mut grown = self.layout.fields.clone();
+            evolver.grow(&mut grown, &tally.shape);
+            grown != self.layout.fields
+        };
+        if !self.is_sampling() && self.evolver.is_some_and(grows) {
+            self.abandoned.store(true, Ordering::Relaxed);
+        }
+        report.shape.merge(&tally.shape, self.stream.contract.options.max_schema_columns.saturating_mul(2));
+    }
+
+    /// Stores a finished file in the background. It waits only if too many are on their way.
+    pub fn store(&self, target: Target, owner: Option<usize>, Encoded { file, bytes }: Encoded) {
+        let storage = target.storage(self.stream);
+        let weight = ((bytes.len() >> 20) as u32).clamp(1, STORING_MIB);
+        let permit = self.runtime.block_on(self.storing.clone().acquire_many_owned(weight));
+        let (path, halted) = (file.path.clone(), self.halted.clone());
+        let stored = self.runtime.spawn(async move {
+            let _permit = permit;
+            storage.put(&path, bytes).await.inspect_err(|_| halted.store(true, Ordering::Relaxed))
+        });
+        self.outputs.lock().push((Output { target, owner, file }, stored));
+    }
+}
