@@ -1,0 +1,139 @@
+//! The commands that only look.
+
+use std::io::Write;
+
+use arrow::array::{Array, StructArray};
+use futures::TryStreamExt;
+use landfall_contract::Refusal;
+use landfall_engine::{Error, JsonRenderer, Session};
+use landfall_state::FileState;
+use serde_json::{Value, json};
+
+use crate::open::Opened;
+use crate::output::{self, Output, facts, grid, safe, table};
+use crate::running::misfit_line;
+
+/// An aligned table holds all of its rows in memory. `--json` streams any number.
+const MAX_TEXT_ROWS: usize = 10_000;
+
+/// A session whose cache is up to date, unless the stream is stopped.
+pub async fn session(opened: &Opened) -> Result<Session, Error> {
+    let mut session = opened.session().await?;
+    if let Some(stopped) = session.refresh_for_reading().await? {
+        eprintln!("warning: {}", safe(&stopped));
+    }
+    Ok(session)
+}
+
+pub async fn check(opened: &Opened, output: Output) -> Result<(), Error> {
+    let (preview, contract) = (opened.session().await?.check().await?, &opened.stream.contract);
+    let column = |field: &landfall_contract::Field| json!({"name": field.name, "type": field.kind.to_string(), "source_name": Some(field.source_name()).filter(|source| *source != field.name)});
+    let report = json!({
+        "source": contract.source.path.to_string(), "format": contract.format.to_string(), "table": contract.target.location.to_string(),
+        "files_sampled": preview.files_sampled, "schema": preview.columns.iter().map(column).collect::<Vec<_>>(),
+        "partition_by": preview.partition_by, "rows": preview.rows, "rescued_columns": preview.misfits, "notes": contract.notes, "problems": preview.problems,
+    });
+    preview.problems.iter().take(10).for_each(output::warn_of);
+    output.show(&report, |report| {
+        let about = ["source", "format", "table", "partition_by", "files_sampled"]
+            .map(|key| (key.to_string(), report[key].clone()));
+        let mut parts = vec![
+            facts(&Value::Object(about.into_iter().collect())),
+            table(&report["schema"], &["name", "type", "source_name"], "The columns will come with the first file."),
+        ];
+        let keys: Vec<&str> =
+            report["rows"][0].as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
+        parts.push(table(&report["rows"], &keys, ""));
+        parts.push(preview.misfits.iter().map(|misfit| format!("rescued: {}\n", misfit_line(misfit))).collect());
+        parts.push(
+            contract.notes.iter().map(|note| format!("not needed: {}\n", safe(note))).collect::<String>()
+                + "The contract is valid.",
+        );
+        parts.iter().map(|part| part.trim_end()).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+    });
+    Ok(())
+}
+
+pub async fn status(opened: &Opened, output: Output) -> Result<(), Error> {
+    output.show(&session(opened).await?.status().await?, |status| {
+        let (mut status, run) = (status.clone(), &status["last_run"]);
+        let parts = ["status", "started_at_utc", "error_message"].map(|key| output::cell(&run[key]));
+        status["last_run"] = if run.is_null() { "none".into() } else { parts.join(" ").into() };
+        facts(&status)
+            .replace("numFilesOutstanding", "files pending      ")
+            .replace("numBytesOutstanding", "bytes pending      ")
+    });
+    Ok(())
+}
+
+pub async fn files(opened: &Opened, glob: Option<&str>, state: Option<&str>, output: Output) -> Result<(), Error> {
+    let parse = |name: &str| {
+        let states = "choose PENDING, INGESTED, FAILED, SKIPPED_MISSING, SKIPPED_CORRUPTED, SKIPPED_EXISTING or UNDONE";
+        serde_json::from_value::<FileState>(name.to_uppercase().into())
+            .map_err(|_| Refusal::new(format!("`{name}` is not a file state"), states))
+    };
+    let state = state.map(parse).transpose()?;
+    let mut rows = session(opened).await?.files(glob, state).await?;
+    if !output.json {
+        for row in &mut rows {
+            row["file"] = opened.stream.contract.source.root.key_of(row["path"].as_str().unwrap_or_default()).into();
+            row["overwritten"] = if row["overwritten"] == true { "yes".into() } else { Value::Null };
+        }
+    }
+    output.show(&rows, |rows| {
+        table(
+            rows,
+            &["file", "ingestion_state", "size", "rows", "commit_time", "overwritten", "archive_mode", "error"],
+            "No files.",
+        )
+    });
+    Ok(())
+}
+
+pub async fn history(opened: &Opened, output: Output) -> Result<(), Error> {
+    output.show(&opened.session().await?.history().await?, |runs| {
+        let mut lines = Vec::new();
+        for run in runs.as_array().into_iter().flatten() {
+            let line = |id: String, of: &Value, rows: &str| {
+                json!({"run / batch": id, "started": of["started_at_utc"], "status": of["status"], "files": of["files_ingested"], "rows": of[rows], "error": of["error_message"]})
+            };
+            lines.push(line(output::cell(&run["stream_run_id"]), run, "total_rows_written"));
+            lines.extend(run["batches"].as_array().into_iter().flatten().map(|batch| line(format!("  {}", output::cell(&batch["run_id"])), batch, "rows_written")));
+        }
+        table(&lines.into(), &["run / batch", "started", "status", "files", "rows", "error"], "No runs.")
+    });
+    Ok(())
+}
+
+pub async fn sql(opened: &Opened, query: &str, output: Output) -> Result<(), Error> {
+    let (schema, mut batches) = session(opened).await?.sql(query).await?;
+    let (mut json, mut rows, mut count) = (b"[".to_vec(), Vec::new(), 0);
+    while let Some(batch) = batches.try_next().await? {
+        let whole = StructArray::from(batch);
+        let (records, cells) = (
+            JsonRenderer::new(&whole)?,
+            whole.columns().iter().map(|column| JsonRenderer::new(column)).collect::<Result<Vec<_>, _>>()?,
+        );
+        for row in 0..whole.len() {
+            if output.json {
+                json.extend((count > 0).then_some(b','));
+                records.write(row, &mut json);
+            } else if count < MAX_TEXT_ROWS {
+                rows.push(cells.iter().map(|cell| cell.text(row).map_or("NULL".into(), |text| safe(&text))).collect());
+            }
+            count += 1;
+        }
+        if output.json && std::io::stdout().write_all(&std::mem::take(&mut json)).is_err() {
+            return Ok(());
+        }
+    }
+    if output.json {
+        output::print(&format!("{}]", String::from_utf8_lossy(&json)));
+    } else {
+        output::print(&grid(schema.fields().iter().map(|field| safe(field.name())).collect(), rows));
+        if count > MAX_TEXT_ROWS {
+            eprintln!("showing {MAX_TEXT_ROWS} of {count} rows; --json prints them all");
+        }
+    }
+    Ok(())
+}

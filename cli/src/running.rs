@@ -1,0 +1,212 @@
+//! The commands that load files: their progress bar, their signals, their summary, and `--watch`.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use landfall_contract::Location;
+use landfall_engine::commands::Choice;
+use landfall_engine::{Error, Meter, RunOptions, Status, Summary};
+use landfall_local::Watch;
+use serde_json::json;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::Notify;
+
+use crate::open::Opened;
+use crate::output::{self, Output, count, safe};
+
+/// How long a watched file must have been quiet.
+const QUIET_MS: i64 = 2000;
+/// The listing behind the notifications, and the one that stands in for them.
+const RELIST_MS: u64 = 30_000;
+const POLL_MS: u64 = 5000;
+
+pub async fn run(opened: &Opened) -> Result<Summary, Error> {
+    let mut session = opened.session().await?;
+    session.preflight().await?;
+    let _lock = opened.lock()?;
+    let options = RunOptions { list: true, ..RunOptions::default() };
+    stop_on_signal(&options.meter);
+    Ok(with_progress_bar(&options.meter, session.run(&options)).await)
+}
+
+pub async fn replay(opened: &Opened, choice: &Choice) -> Result<Summary, Error> {
+    let mut session = opened.session().await?;
+    session.preflight().await?;
+    let (_lock, meter) = (opened.lock()?, Arc::default());
+    with_progress_bar(&meter, session.replay(choice, &meter)).await
+}
+
+/// Runs again whenever files land, until a signal or an error that someone must mend. Returns the sum of the runs.
+pub async fn watch(opened: &Opened) -> Result<Summary, Error> {
+    opened.session().await?.preflight().await?;
+    let (stream, source) = (&opened.stream, &opened.stream.contract.source);
+    let options = RunOptions {
+        list: true,
+        quiet_ms: if stream.source.is_remote() { 0 } else { QUIET_MS },
+        ..RunOptions::default()
+    };
+    let stopped = stop_on_signal(&options.meter);
+    let watch = match &source.root {
+        Location::Local(root) => Watch::new(root.clone(), source.clone())
+            .inspect_err(|error| tracing::warn!("the source is polled, as it cannot be watched: {error}"))
+            .ok(),
+        Location::S3 { .. } => None,
+    };
+    let mut total = Summary::default();
+    while !options.meter.stop.load(Ordering::Relaxed) {
+        let run = async {
+            let _lock = opened.lock()?;
+            Ok(opened.session().await?.run(&options).await)
+        };
+        let summary = run.await.unwrap_or_else(|error| Summary { error: Some(error), ..Summary::default() });
+        summary.problems.iter().for_each(output::warn_of);
+        if summary.batches > 0 {
+            eprintln!("{}", headline(&summary));
+        }
+        let (error, unsteady) = (summary.error.clone(), summary.files_unsteady > 0);
+        (total.stream_run_id, total.backlog, total.files_hidden) =
+            (summary.stream_run_id.clone(), summary.backlog, summary.files_hidden);
+        total.add(Summary { problems: Vec::new(), files_unsteady: 0, files_delayed: 0, ..summary });
+        match error {
+            Some(passing @ Error::Unavailable(_)) => output::report_error(&passing),
+            Some(lasting) => return Ok(Summary { error: Some(lasting), ..total }),
+            None => {}
+        }
+        let changed = async {
+            match &watch {
+                Some(watch) if !unsteady => watch.changed().await,
+                _ => std::future::pending().await,
+            }
+        };
+        let pause_ms = if unsteady {
+            QUIET_MS as u64 / 4
+        } else if watch.is_some() {
+            RELIST_MS
+        } else {
+            POLL_MS
+        };
+        tokio::select! {
+            () = changed => {}
+            () = stream.ledger.environment.sleep_ms(pause_ms) => {}
+            () = stopped.notified() => {}
+        }
+    }
+    Ok(total)
+}
+
+/// The first signal lets the present batch finish. A second ends the process, which is safe too.
+fn stop_on_signal(meter: &Arc<Meter>) -> Arc<Notify> {
+    let (meter, stopped) = (meter.clone(), Arc::new(Notify::new()));
+    if let (Ok(mut interrupt), Ok(mut terminate), notify) =
+        (signal(SignalKind::interrupt()), signal(SignalKind::terminate()), stopped.clone())
+    {
+        tokio::spawn(async move {
+            loop {
+                tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+                if meter.stop.swap(true, Ordering::Relaxed) {
+                    std::process::exit(1);
+                }
+                eprintln!("stopping after the present batch; signal again to stop at once");
+                notify.notify_one();
+            }
+        });
+    }
+    stopped
+}
+
+/// The bar draws only on a terminal.
+async fn with_progress_bar<T>(meter: &Arc<Meter>, work: impl Future<Output = T>) -> T {
+    let style = ProgressStyle::with_template("{wide_bar} {bytes}/{total_bytes} {eta}").expect("the template is valid");
+    let (bar, meter) = (ProgressBar::new(0).with_style(style), meter.clone());
+    let shown = bar.clone();
+    let ticker = tokio::spawn(async move {
+        let mut ticks = tokio::time::interval(Duration::from_millis(150));
+        loop {
+            ticks.tick().await;
+            let total = meter.total_bytes.load(Ordering::Relaxed);
+            if total > 0 {
+                shown.set_length(total);
+                shown.set_position(meter.done_bytes.load(Ordering::Relaxed).min(total));
+            }
+        }
+    });
+    let outcome = work.await;
+    ticker.abort();
+    bar.finish_and_clear();
+    outcome
+}
+
+/// Prints a run's outcome, and returns its exit status. A refusal stays an error, since no run began.
+pub fn finish(output: Output, outcome: Result<Summary, Error>) -> Result<u8, Error> {
+    let summary = match outcome {
+        Err(refused @ Error::Refused(_)) => return Err(refused),
+        outcome => outcome.unwrap_or_else(|error| Summary { error: Some(error), ..Summary::default() }),
+    };
+    summary.problems.iter().for_each(output::warn_of);
+    summary.error.iter().for_each(output::report_error);
+    let counts = &summary.counts;
+    let report = json!({
+        "stream_run_id": summary.stream_run_id, "status": summary.status(), "batches_processed": summary.batches,
+        "files_ingested": counts.files_ingested, "files_failed": counts.files_failed, "files_overwritten": counts.files_overwritten,
+        "files_hidden": summary.files_hidden, "files_set_aside": summary.files_set_aside, "files_delayed": summary.files_delayed,
+        "files_cleaned": summary.files_cleaned, "total_rows_read": counts.rows_read(), "total_rows_written": counts.rows_written,
+        "total_rows_quarantined": counts.rows_quarantined, "total_rows_dropped": counts.rows_dropped,
+        "total_rows_rescued": counts.rows_rescued, "total_rows_corrupt": counts.rows_corrupt,
+        "numFilesOutstanding": summary.backlog.files, "numBytesOutstanding": summary.backlog.bytes,
+        "error_message": summary.error.as_ref().map(ToString::to_string), "problems": summary.problems,
+        "rescued_columns": summary.misfits, "timestamps_cut_to_microseconds": summary.cut_digits,
+    });
+    output.show(&report, |_| describe(&summary));
+    Ok(match summary.status() {
+        Status::Success => 0,
+        Status::Failed => 1,
+        Status::Partial => 3,
+    })
+}
+
+fn headline(summary: &Summary) -> String {
+    let counts = &summary.counts;
+    match summary.batches {
+        0 if summary.error.is_some() => "Nothing was loaded.".into(),
+        0 => "No new files were loaded.".into(),
+        batches => format!(
+            "Loaded {} from {} in {}.",
+            count(counts.rows_written, "row"),
+            count(counts.files_ingested, "file"),
+            count(batches, "batch")
+        ),
+    }
+}
+
+fn describe(summary: &Summary) -> String {
+    let counts = &summary.counts;
+    let notes = [
+        (counts.files_failed, "file", "FAILED: see `landfall files --state FAILED`"),
+        (counts.files_overwritten, "file", "overwritten, and not loaded again"),
+        (summary.backlog.files, "file", "still pending"),
+        (summary.files_set_aside, "file", "set aside, by includeExistingFiles"),
+        (summary.files_hidden, "name", "hidden"),
+        (summary.files_cleaned, "file", "cleaned from the source"),
+        (counts.rows_quarantined, "row", "quarantined: see ctrl_ingestion_quarantine"),
+        (counts.rows_dropped, "row", "dropped, as the contract asks"),
+        (counts.rows_corrupt, "row", "corrupt, and kept as text"),
+        (counts.rows_rescued, "row", "with rescued values:"),
+    ];
+    let mut lines = vec![headline(summary)];
+    lines.extend(
+        notes
+            .iter()
+            .filter(|(number, ..)| *number > 0)
+            .map(|(number, noun, what)| format!("  {} {what}", count(*number, noun))),
+    );
+    lines.extend(summary.misfits.iter().map(|misfit| format!("    {}", misfit_line(misfit))));
+    lines
+        .extend(summary.cut_digits.then(|| "  Timestamps had digits finer than a microsecond, which were cut.".into()));
+    lines.join("\n")
+}
+
+pub fn misfit_line(misfit: &landfall_engine::Misfit) -> String {
+    safe(&format!("{}, such as {}: {}", misfit.column, misfit.example, misfit.advice))
+}
