@@ -12,7 +12,7 @@ use landfall_contract::{Check, Contract, Field, Refusal};
 use landfall_formats::{delta_type, normalize};
 use xxhash_rust::xxh3::xxh3_128;
 
-use crate::dialect::session;
+use crate::dialect::{session, standard_literals};
 use crate::expression::{Expression, Scope};
 
 pub struct Checks {
@@ -159,7 +159,7 @@ fn refusal(what: String) -> impl Fn(DataFusionError) -> Refusal {
 }
 
 fn words(sql: &str) -> Vec<String> {
-    let tokens = Tokenizer::new(&DatabricksDialect {}, sql).tokenize().unwrap_or_default();
+    let tokens = Tokenizer::new(&DatabricksDialect {}, &standard_literals(sql)).tokenize().unwrap_or_default();
     tokens
         .into_iter()
         .filter_map(|token| if let Token::Word(word) = token { Some(word.value.to_lowercase()) } else { None })

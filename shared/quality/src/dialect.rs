@@ -1,18 +1,18 @@
 //! Spark's spelling of SQL, rewritten into DataFusion's where the same text would mean something else.
 
+use std::iter::Peekable;
 use std::ops::ControlFlow;
+use std::str::Chars;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field as ArrowField, FieldRef};
 use datafusion::common::config::Dialect;
-use datafusion::common::{Result, plan_err};
-use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::common::{DataFusionError, Result, plan_err};
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::logical_expr::planner::TypePlanner;
 use datafusion::prelude::SessionConfig;
-use datafusion::sql::sqlparser::ast::{
-    self, AccessExpr, Expr, FunctionArguments, Ident, Subscript, VisitMut, visit_expressions_mut,
-};
-use landfall_contract::{Field, Type};
+use datafusion::sql::sqlparser::ast::{self, Expr, FunctionArguments, Ident, VisitMut, visit_expressions_mut};
+use landfall_contract::{DatePattern, Field, Type};
 use landfall_formats::arrow_type;
 
 pub(crate) const DIALECT: Dialect = Dialect::Databricks;
@@ -46,11 +46,17 @@ pub(crate) fn session() -> SessionState {
     let options = config.options_mut();
     options.sql_parser.dialect = DIALECT;
     options.sql_parser.map_string_types_to_utf8view = false;
-    SessionStateBuilder::new()
+    options.sql_parser.parse_float_as_decimal = true;
+    options.sql_parser.default_null_ordering = "nulls_min".into();
+    let mut state = SessionStateBuilder::new()
         .with_config(config)
         .with_default_features()
         .with_type_planner(Arc::new(SparkTypes))
-        .build()
+        .build();
+    for function in crate::functions::all() {
+        state.register_udf(Arc::new(function)).expect("a function may replace another");
+    }
+    state
 }
 
 #[derive(Debug)]
@@ -64,22 +70,56 @@ impl TypePlanner for SparkTypes {
     }
 }
 
-/// Rewrites a parsed expression or query. Names match `fields`, at any depth, in any letter case.
-pub(crate) fn translate(node: &mut impl VisitMut, fields: &[&Field], state: &SessionState) -> Result<()> {
-    let mut names = Vec::new();
-    fields.iter().for_each(|field| collect_names(field, &mut names));
-    let respell = |ident: &mut Ident| {
-        let exact = names.iter().find(|name| **name == ident.value);
-        if let Some(name) =
-            exact.or_else(|| names.iter().find(|name| name.to_lowercase() == ident.value.to_lowercase()))
-        {
-            *ident = Ident::with_quote('`', *name);
+/// Respells Spark's string literals, which have backslash escapes and two kinds of quote, as standard SQL's.
+pub(crate) fn standard_literals(sql: &str) -> String {
+    let (mut out, mut chars) = (String::new(), sql.chars().peekable());
+    while let Some(first) = chars.next() {
+        let until = match first {
+            '\'' | '"' => {
+                let raw = out
+                    .strip_suffix(['r', 'R'])
+                    .is_some_and(|before| !before.ends_with(|c: char| c.is_alphanumeric() || c == '_'));
+                out.truncate(out.len() - usize::from(raw));
+                let Some(text) = literal(&mut chars, first, raw) else { return out + "'" };
+                out += &format!("'{}'", text.replace('\'', "''"));
+                continue;
+            }
+            '`' => Some('`'),
+            '-' if chars.peek() == Some(&'-') => Some('\n'),
+            _ => None,
+        };
+        out.push(first);
+        while until.is_some()
+            && let Some(next) = chars.next().inspect(|next| out.push(*next))
+            && Some(next) != until
+        {}
+    }
+    out
+}
+
+/// The characters up to the closing `quote`, if there is one.
+fn literal(chars: &mut Peekable<Chars>, quote: char, raw: bool) -> Option<String> {
+    let mut text = String::new();
+    loop {
+        match chars.next()? {
+            end if end == quote && chars.next_if_eq(&quote).is_none() => return Some(text),
+            '\\' if !raw => match chars.next()? {
+                'u' => text.push(char::from_u32(u32::from_str_radix(&chars.take(4).collect::<String>(), 16).ok()?)?),
+                // LIKE reads these two itself.
+                wildcard @ ('%' | '_') => text.extend(['\\', wildcard]),
+                other => text.push("ntr0b".find(other).map_or(other, |at| ['\n', '\t', '\r', '\0', '\u{8}'][at])),
+            },
+            other => text.push(other),
         }
-    };
+    }
+}
+
+/// Rewrites a parsed expression or query. Names match `fields`, and the fields below them, in any letter case.
+pub(crate) fn translate(node: &mut impl VisitMut, fields: &[&Field], state: &SessionState) -> Result<()> {
     let outcome = visit_expressions_mut(node, |expr| {
         match expr {
-            Expr::Identifier(ident) => respell(ident),
-            Expr::CompoundIdentifier(idents) => idents.iter_mut().for_each(respell),
+            Expr::Identifier(ident) => respell(std::slice::from_mut(ident), fields),
+            Expr::CompoundIdentifier(idents) => respell(idents, fields),
             _ => {}
         }
         rewrite(expr, state).map_or_else(ControlFlow::Break, ControlFlow::Continue)
@@ -87,9 +127,17 @@ pub(crate) fn translate(node: &mut impl VisitMut, fields: &[&Field], state: &Ses
     outcome.break_value().map_or(Ok(()), Err)
 }
 
-fn collect_names<'a>(field: &'a Field, names: &mut Vec<&'a str>) {
-    names.push(&field.name);
-    field.kind.children().iter().for_each(|child| collect_names(child, names));
+/// A name that is no field is taken for a table's, or for one that the query made, and is left alone.
+fn respell(path: &mut [Ident], fields: &[&Field]) {
+    let Some((ident, rest)) = path.split_first_mut() else { return };
+    let exact = fields.iter().find(|field| field.name == ident.value);
+    match exact.or_else(|| fields.iter().find(|field| field.name.to_lowercase() == ident.value.to_lowercase())) {
+        Some(field) => {
+            *ident = Ident::with_quote('`', &field.name);
+            respell(rest, &field.kind.children().iter().collect::<Vec<_>>());
+        }
+        None => respell(rest, fields),
+    }
 }
 
 fn rewrite(expr: &mut Expr, state: &SessionState) -> Result<()> {
@@ -97,16 +145,16 @@ fn rewrite(expr: &mut Expr, state: &SessionState) -> Result<()> {
         Expr::RLike { negated, expr, pattern, .. } => {
             format!("{}regexp_like({expr}, {pattern})", if *negated { "NOT " } else { "" })
         }
-        // Spark counts an array's elements from 0.
-        Expr::CompoundFieldAccess { access_chain, .. } => {
-            for access in access_chain {
-                if let AccessExpr::Subscript(Subscript::Index { index }) = access
-                    && let Ok(position) = index.to_string().parse::<u32>()
-                {
-                    *index = state.sql_to_expr(&(u64::from(position) + 1).to_string(), &DIALECT)?;
-                }
-            }
+        // Spark counts a negative start from the end, and takes 0 for 1.
+        Expr::Substring { expr: text, substring_from: Some(start), .. } => {
+            let sql = format!(
+                "CASE WHEN ({start}) < 0 THEN length({text}) + ({start}) + 1 WHEN ({start}) = 0 THEN 1 ELSE ({start}) END"
+            );
+            **start = state.sql_to_expr(&sql, &DIALECT)?;
             return Ok(());
+        }
+        Expr::Extract { field: ast::DateTimeField::Dow | ast::DateTimeField::DayOfWeek, expr, .. } => {
+            format!("(date_part('dow', {expr}) + 1)")
         }
         Expr::Function(function) => {
             let FunctionArguments::List(list) = &function.args else { return Ok(()) };
@@ -117,17 +165,42 @@ fn rewrite(expr: &mut Expr, state: &SessionState) -> Result<()> {
                     format!("date_part('{name}', CAST({time} AS TIMESTAMP))")
                 }
                 ("dayofmonth", [time]) => format!("date_part('day', CAST({time} AS TIMESTAMP))"),
+                ("dayofweek", [time]) => format!("(date_part('dow', CAST({time} AS TIMESTAMP)) + 1)"),
                 ("date" | "to_date", [time]) => format!("CAST({time} AS DATE)"),
-                ("date_format", [time, pattern]) => {
-                    format!("to_char(CAST({time} AS TIMESTAMP), {})", strftime(pattern)?)
+                ("to_timestamp", [time]) => format!("CAST({time} AS TIMESTAMP)"),
+                ("to_date" | "to_timestamp", [text, pattern]) => {
+                    DatePattern::parse(&unquoted(pattern)?).map_err(DataFusionError::Plan)?;
+                    format!("CAST(parse_time(CAST({text} AS STRING), {pattern}) AS {})", &name[3..])
                 }
-                ("to_date" | "to_timestamp", [text, pattern]) => format!("{name}({text}, {})", strftime(pattern)?),
+                ("date_format", [time, pattern]) => {
+                    format!("to_char(CAST(CAST({time} AS TIMESTAMP) AS TIMESTAMP_NTZ), {})", strftime(pattern)?)
+                }
+                ("unix_timestamp", [time]) => format!("CAST(CAST({time} AS TIMESTAMP) AS BIGINT)"),
+                ("datediff", [end, start]) => {
+                    format!("(CAST(CAST({end} AS DATE) AS INT) - CAST(CAST({start} AS DATE) AS INT))")
+                }
+                ("date_add" | "date_sub", [day, days]) => {
+                    format!(
+                        "CAST(CAST(CAST(CAST({day} AS DATE) AS INT) {} ({days}) AS INT) AS DATE)",
+                        if name == "date_add" { '+' } else { '-' }
+                    )
+                }
+                ("sha2", [text, bits]) => format!("encode(digest({text}, 'sha{bits}'), 'hex')"),
+                ("array", _) => format!("make_array({})", arguments.join(", ")),
+                ("array_position", [list, value]) => {
+                    format!("CASE WHEN ({list}) IS NOT NULL THEN coalesce(array_position({list}, {value}), 0) END")
+                }
+                ("ltrim" | "rtrim", [characters, text]) => format!("{name}({text}, {characters})"),
                 ("if" | "iff", [condition, yes, no]) => format!("CASE WHEN {condition} THEN {yes} ELSE {no} END"),
                 ("isnull", [value]) => format!("(({value}) IS NULL)"),
                 ("isnotnull", [value]) => format!("(({value}) IS NOT NULL)"),
                 ("size", [list]) => format!("cardinality({list})"),
-                ("log", [value]) => format!("ln({value})"),
-                ("regexp_replace", [text, pattern, with]) => format!("regexp_replace({text}, {pattern}, {with}, 'g')"),
+                ("log" | "ln", [value]) => format!("CASE WHEN ({value}) > 0 THEN ln({value}) END"),
+                ("regexp_replace", [text, pattern, with]) => {
+                    let with = (0..10)
+                        .fold(with.clone(), |with, group| with.replace(&format!("${group}"), &format!("${{{group}}}")));
+                    format!("regexp_replace({text}, {pattern}, {with}, 'g')")
+                }
                 // Spark's gives null if any part is.
                 ("concat", [_, _, ..]) => format!("(({}))", arguments.join(") || (")),
                 _ => return Ok(()),
@@ -139,12 +212,16 @@ fn rewrite(expr: &mut Expr, state: &SessionState) -> Result<()> {
     Ok(())
 }
 
+fn unquoted(literal: &str) -> Result<String> {
+    match literal.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')) {
+        Some(inner) => Ok(inner.replace("''", "'")),
+        None => plan_err!("a date pattern must be a literal"),
+    }
+}
+
 /// Turns a quoted Java pattern into a quoted strftime one.
 fn strftime(literal: &str) -> Result<String> {
-    let inner = ['\'', '"'].iter().find_map(|quote| literal.strip_prefix(*quote)?.strip_suffix(*quote));
-    let Some(pattern) = inner.map(|inner| inner.replace("''", "'")) else {
-        return plan_err!("a date pattern must be a literal");
-    };
+    let pattern = unquoted(literal)?;
     let (mut rest, mut out, mut quoted) = (pattern.as_str(), String::new(), false);
     while let Some(next) = rest.chars().next() {
         let run = if quoted || !next.is_ascii_alphabetic() {

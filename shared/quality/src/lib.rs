@@ -6,6 +6,7 @@ mod checks;
 mod coerce;
 mod dialect;
 mod expression;
+mod functions;
 mod query;
 
 pub use checks::{Checked, Checks, referenced_columns, source_columns_shadowed};

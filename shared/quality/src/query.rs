@@ -25,7 +25,7 @@ use landfall_contract::{Field, Refusal};
 use landfall_formats::arrow_field;
 
 use crate::coerce::coerce;
-use crate::dialect::{DIALECT, session, translate};
+use crate::dialect::{DIALECT, session, standard_literals, translate};
 
 pub type Rows = BoxStream<'static, Result<RecordBatch, ArrowError>>;
 /// Streams the given columns of a table.
@@ -42,9 +42,9 @@ pub struct SqlTable {
 pub async fn query(sql: &str, tables: Vec<SqlTable>) -> Result<(SchemaRef, Rows), Refusal> {
     let names: Vec<&str> = tables.iter().map(|table| table.names[0].as_str()).collect();
     let fix = format!("write one SELECT over {}", names.join(", "));
-    let rows = plan(sql, &tables)
-        .await
-        .map_err(|error| Refusal::new(format!("the query cannot run: {}", error.find_root().message()), fix))?;
+    let rows = plan(sql, &tables).await.map_err(|error| {
+        Refusal::new(format!("the query cannot run: {}", error.find_root().message().replace('\n', " ")), fix)
+    })?;
     Ok((rows.schema(), rows.map_err(ArrowError::from).boxed()))
 }
 
@@ -55,7 +55,7 @@ async fn plan(sql: &str, tables: &[SqlTable]) -> Result<SendableRecordBatchStrea
         context.register_udtf(&table.names[0], Arc::new(table.clone()));
     }
     let state = context.state();
-    let mut statement = match state.sql_to_statement(sql, &DIALECT)? {
+    let mut statement = match state.sql_to_statement(&standard_literals(sql), &DIALECT)? {
         Statement::Statement(statement)
             if matches!(*statement, ast::Statement::Query(_) | ast::Statement::ExplainTable { .. }) =>
         {
