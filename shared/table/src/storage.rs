@@ -197,8 +197,11 @@ impl Storage {
 
     pub(crate) fn failure(&self, name: &str, error: &dyn std::fmt::Display) -> TableError {
         // A partition's folder is named by a data value, which must stay out of logs.
-        let name = name.rsplit('/').next().unwrap_or_default();
-        TableError::Storage(format!("{} cannot be read or written: {error}", self.location.join(name)))
+        let masked = |part| {
+            if name.contains('=') && (str::contains(part, '=') || str::contains(part, "%3D")) { "*" } else { part }
+        };
+        let message = format!("{} cannot be read or written: {error}", self.location.join(name));
+        TableError::Storage(message.split('/').map(masked).collect::<Vec<_>>().join("/"))
     }
 }
 

@@ -17,12 +17,16 @@ pub(crate) struct Converter {
     pub options: Arc<Options>,
     /// Some timestamp lost digits finer than a microsecond.
     pub cut_digits: bool,
+    only_iso_in_utc: bool,
     respelled: Vec<u8>,
 }
 
 impl Converter {
     pub fn new(options: Arc<Options>) -> Self {
-        Self { options, cut_digits: false, respelled: Vec::new() }
+        let only_iso_in_utc = options.timestamp_format == TimestampFormat::Iso
+            && options.date_format.is_none()
+            && options.time_zone.is_none();
+        Self { options, only_iso_in_utc, cut_digits: false, respelled: Vec::new() }
     }
 
     /// Reads a number in the contract's locale. `007` and `+1` are numbers only in a `declared` column.
@@ -49,13 +53,22 @@ impl Converter {
     #[inline]
     pub fn date(&self, text: &[u8]) -> Option<i32> {
         let written = read(self.options.date_format.as_ref(), text)?;
-        (written.zone.is_none() && written.local_micros % DAY_MICROS == 0)
-            .then_some((written.local_micros / DAY_MICROS) as i32)
+        (!written.zoned && written.micros % DAY_MICROS == 0).then_some((written.micros / DAY_MICROS) as i32)
     }
 
     /// Microseconds since 1970: in UTC if `zoned`, or else on the wall clock.
     #[inline(always)]
     pub fn timestamp(&mut self, text: &[u8], zoned: bool) -> Option<i64> {
+        if !(zoned && self.only_iso_in_utc) {
+            return self.timestamp_by_options(text, zoned);
+        }
+        let written = parse_iso(text)?;
+        self.cut_digits |= written.cut;
+        Some(written.micros)
+    }
+
+    #[inline(never)]
+    fn timestamp_by_options(&mut self, text: &[u8], zoned: bool) -> Option<i64> {
         let options = &*self.options;
         let pattern = match if zoned { &options.timestamp_format } else { &options.timestamp_ntz_format } {
             TimestampFormat::Iso => None,
@@ -65,10 +78,14 @@ impl Converter {
                 None => None,
             },
         };
-        let written = read(pattern, text).or_else(|| read(Some(options.date_format.as_ref()?), text))?;
-        let micros = match zoned {
-            true => to_utc(written.local_micros, written.zone.or(options.time_zone))?,
-            false => written.zone.is_none().then_some(written.local_micros)?,
+        let written = match read(pattern, text) {
+            Some(written) => written,
+            None => read_by(options.date_format.as_ref()?, text)?,
+        };
+        let micros = match (zoned, written.zoned) {
+            (true, false) => to_utc(written.micros, options.time_zone)?,
+            (false, true) => return None,
+            _ => written.micros,
         };
         self.cut_digits |= written.cut;
         Some(micros)
@@ -81,8 +98,14 @@ pub(crate) fn boolean(text: &[u8]) -> Option<bool> {
 
 #[inline(always)]
 fn read(pattern: Option<&DatePattern>, text: &[u8]) -> Option<Written> {
-    let by_pattern = pattern.and_then(|pattern| pattern.read(std::str::from_utf8(text).ok()?));
-    by_pattern.map(Written::from).or_else(|| parse_iso(text))
+    match pattern.and_then(|pattern| read_by(pattern, text)) {
+        None => parse_iso(text),
+        by_pattern => by_pattern,
+    }
+}
+
+fn read_by(pattern: &DatePattern, text: &[u8]) -> Option<Written> {
+    pattern.read(std::str::from_utf8(text).ok()?).and_then(Written::of)
 }
 
 fn epoch_micros(number: Number, exponent: u8, cut_digits: &mut bool) -> Option<i64> {

@@ -31,18 +31,10 @@ impl<'a> Number<'a> {
         let first = *text.first()?;
         let start = usize::from(first == b'-' || first == b'+');
         let (mut at, mut mantissa) = (start, 0u64);
-        let mut run = |at: &mut usize| {
-            let from = *at;
-            while let Some(digit @ 0..=9) = text.get(*at).map(|byte| byte.wrapping_sub(b'0')) {
-                mantissa = mantissa.wrapping_mul(10).wrapping_add(u64::from(digit));
-                *at += 1;
-            }
-            *at - from
-        };
-        let before = run(&mut at);
+        let before = digit_run(text, &mut at, &mut mantissa);
         let pointed = text.get(at) == Some(&b'.');
         at += usize::from(pointed);
-        let after = if pointed { run(&mut at) } else { 0 };
+        let after = if pointed { digit_run(text, &mut at, &mut mantissa) } else { 0 };
         if before + after == 0 {
             return None;
         }
@@ -71,7 +63,7 @@ impl<'a> Number<'a> {
         if self.whole && self.digits <= 18 {
             return Some(if self.negative { -(self.mantissa as i64) } else { self.mantissa as i64 });
         }
-        self.scaled(0)?.try_into().ok()
+        Self::slowly(self.text, |number| number.scaled(0)?.try_into().ok())
     }
 
     /// The nearest double to a fraction. A whole number must fit exactly, since it may be an id.
@@ -82,7 +74,13 @@ impl<'a> Number<'a> {
             let value = self.mantissa as i64 as f64 / POWERS[-self.exponent as usize];
             return Some(if self.negative { -value } else { value });
         }
-        self.to_f64_slowly()
+        Self::slowly(self.text, Self::to_f64_slowly)
+    }
+
+    /// Scans the text again, so that the usual paths can keep a number in registers rather than pass it in memory.
+    #[inline(never)]
+    pub fn slowly<T>(text: &'a [u8], convert: impl FnOnce(Self) -> Option<T>) -> Option<T> {
+        convert(Self::scan(text)?)
     }
 
     fn to_f64_slowly(self) -> Option<f64> {
@@ -137,6 +135,32 @@ impl<'a> Number<'a> {
             .take(self.digits as usize)
             .skip_while(|digit| *digit == b'0')
     }
+}
+
+/// Passes the digits at `at`, appends them to `mantissa`, and returns their count.
+#[inline(always)]
+fn digit_run(text: &[u8], at: &mut usize, mantissa: &mut u64) -> usize {
+    const EACH: u64 = 0x0101_0101_0101_0101;
+    const TENS: [u64; 9] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+    let from = *at;
+    // Eight bytes at a time and with no branch for each, since the length of a number is hard to predict.
+    while let Some(chunk) = text[*at..].first_chunk() {
+        let digits = u64::from_le_bytes(*chunk) ^ (EACH * 0x30);
+        let count = (((digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80)).trailing_zeros() / 8) as usize;
+        let ones = digits.unbounded_shl(64 - 8 * count as u32);
+        let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+        *mantissa = mantissa.wrapping_mul(TENS[count]).wrapping_add(fours.wrapping_mul(10_000 << 32 | 1) >> 32);
+        *at += count;
+        if count < 8 {
+            return *at - from;
+        }
+    }
+    while let Some(digit @ 0..=9) = text.get(*at).map(|byte| byte.wrapping_sub(b'0')) {
+        *mantissa = mantissa.wrapping_mul(10).wrapping_add(u64::from(digit));
+        *at += 1;
+    }
+    *at - from
 }
 
 /// The power after an `e`, and the bytes that both take.

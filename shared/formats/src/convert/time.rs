@@ -1,29 +1,26 @@
 //! ISO 8601 text, and wall-clock times in a zone.
 
-use chrono::{DateTime, Datelike, NaiveDate, TimeZone};
+use chrono::{DateTime, TimeZone};
 use landfall_contract::{Moment, Zone};
 
 pub(crate) const DAY_MICROS: i64 = 86_400_000_000;
-const DAYS_TO_1970: i32 = 719_163;
+const DAYS_TO_1970: i64 = 719_163;
 
 /// A time as its text gave it.
 #[derive(Clone, Copy)]
 pub(crate) struct Written {
-    /// The wall clock, in microseconds since 1970.
-    pub local_micros: i64,
-    pub zone: Option<Zone>,
+    /// Since 1970: in UTC if the text gave a zone, or else on the wall clock.
+    pub micros: i64,
+    pub zoned: bool,
     /// The text had digits finer than a microsecond.
     pub cut: bool,
 }
 
-impl From<Moment> for Written {
-    fn from(moment: Moment) -> Self {
+impl Written {
+    pub fn of(moment: Moment) -> Option<Self> {
         let local = moment.local.and_utc();
-        Self {
-            local_micros: local.timestamp_micros(),
-            zone: moment.zone,
-            cut: !local.timestamp_subsec_nanos().is_multiple_of(1000),
-        }
+        let cut = !local.timestamp_subsec_nanos().is_multiple_of(1000);
+        Some(Self { micros: to_utc(local.timestamp_micros(), moment.zone)?, zoned: moment.zone.is_some(), cut })
     }
 }
 
@@ -31,10 +28,9 @@ impl From<Moment> for Written {
 #[inline(always)]
 pub(crate) fn parse_iso(text: &[u8]) -> Option<Written> {
     let (&[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2], rest) = text.split_first_chunk()? else { return None };
-    let day = NaiveDate::from_ymd_opt((pair(y1, y2)? * 100 + pair(y3, y4)?) as i32, pair(m1, m2)?, pair(d1, d2)?)?;
-    let midnight = i64::from(day.num_days_from_ce() - DAYS_TO_1970) * DAY_MICROS;
+    let midnight = days_since_1970(pair(y1, y2)? * 100 + pair(y3, y4)?, pair(m1, m2)?, pair(d1, d2)?)? * DAY_MICROS;
     if rest.is_empty() {
-        return Some(Written { local_micros: midnight, zone: None, cut: false });
+        return Some(Written { micros: midnight, zoned: false, cut: false });
     }
     let (&[b'T' | b' ' | b't', h1, h2, b':', n1, n2], mut rest) = rest.split_first_chunk()? else { return None };
     let (hour, minute, mut second, mut micros, mut cut) = (pair(h1, h2)?, pair(n1, n2)?, 0, 0, false);
@@ -50,17 +46,29 @@ pub(crate) fn parse_iso(text: &[u8]) -> Option<Written> {
             }
         }
     }
-    let zone = match rest {
-        [] => None,
-        [b'Z'] => Some(Zone::OffsetSeconds(0)),
-        _ => Some(parse_zone(rest)?),
-    };
     let local_micros = midnight + i64::from(hour * 3600 + minute * 60 + second) * 1_000_000 + micros;
-    (hour < 24 && minute < 60 && second < 60).then_some(Written { local_micros, zone, cut })
+    let micros = if matches!(rest, [] | [b'Z']) { local_micros } else { in_zone(local_micros, rest)? };
+    (hour < 24 && minute < 60 && second < 60).then_some(Written { micros, zoned: !rest.is_empty(), cut })
 }
 
-fn parse_zone(text: &[u8]) -> Option<Zone> {
-    Zone::read(std::str::from_utf8(text).ok()?.trim_start()).filter(|(_, rest)| rest.is_empty()).map(|(zone, _)| zone)
+/// chrono's calendar gives the same, at the price of two calls that are a tenth of decoding a CSV file.
+#[inline(always)]
+fn days_since_1970(year: u32, month: u32, day: u32) -> Option<i64> {
+    const DAYS_BEFORE: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
+    let (before, next) = (*DAYS_BEFORE.get(month.wrapping_sub(1) as usize)?, *DAYS_BEFORE.get(month as usize)?);
+    let leap = year.is_multiple_of(4) && (!year.is_multiple_of(100) || year.is_multiple_of(400));
+    // Counting from 400 years earlier keeps the year 0 positive.
+    let past = year + 399;
+    let days = past * 365 + past / 4 - past / 100 + past / 400 + before + u32::from(leap && month > 2) + day;
+    (1..=next - before + u32::from(leap && month == 2))
+        .contains(&day)
+        .then_some(i64::from(days) - 146_097 - DAYS_TO_1970)
+}
+
+#[inline(never)]
+fn in_zone(local_micros: i64, zone: &[u8]) -> Option<i64> {
+    let (zone, rest) = Zone::read(std::str::from_utf8(zone).ok()?.trim_start())?;
+    to_utc(local_micros, Some(zone)).filter(|_| rest.is_empty())
 }
 
 #[inline(always)]
@@ -70,7 +78,6 @@ fn pair(tens: u8, ones: u8) -> Option<u32> {
 }
 
 /// The instant of a wall-clock time. As in Java, a repeated hour is the earlier one; a skipped hour has no instant.
-#[inline(always)]
 pub(crate) fn to_utc(local_micros: i64, zone: Option<Zone>) -> Option<i64> {
     match zone {
         None => Some(local_micros),
@@ -78,6 +85,22 @@ pub(crate) fn to_utc(local_micros: i64, zone: Option<Zone>) -> Option<i64> {
         Some(Zone::Named(zone)) => {
             let local = DateTime::from_timestamp_micros(local_micros)?.naive_utc();
             Some(zone.from_local_datetime(&local).earliest()?.timestamp_micros())
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use chrono::NaiveDate;
+
+    #[test]
+    fn the_calendar_is_chronos() {
+        for year in (0..=9999).step_by(25).chain(1896..2104) {
+            for (month, day) in (0..=13).flat_map(|month| (0..=32).map(move |day| (month, day))) {
+                let expected =
+                    NaiveDate::from_ymd_opt(year as i32, month, day).map(|date| i64::from(date.to_epoch_days()));
+                assert_eq!(super::days_since_1970(year, month, day), expected, "{year}-{month}-{day}");
+            }
         }
     }
 }

@@ -97,6 +97,25 @@ impl Dialect {
         Ok(Row { text_bytes: at, bytes: at + line_end, stray_quote })
     }
 
+    /// Whether `plain_cell` and a scan for a number can stand in for `split`.
+    pub fn is_plain(&self) -> bool {
+        matches!(self.delimiter[..], [b',' | b';' | b'\t' | b'|' | b' '])
+            && self.comment.is_none()
+            && !self.trim_start
+            && self.quote.is_none_or(|quote| !quote.is_ascii_alphanumeric())
+    }
+
+    /// The text of the cell at `at` and where the cell ends, unless it has escapes or does not close.
+    #[inline(always)]
+    pub fn plain_cell<'a>(&self, text: &'a [u8], at: usize) -> Option<(&'a [u8], usize)> {
+        if Some(*text.get(at)?) != self.quote {
+            let end = self.cell_end(text, at);
+            return Some((&text[at..end], end));
+        }
+        let (close, escaped) = self.closing_quote(text, at, false).ok()?;
+        (!escaped).then(|| (&text[at + 1..close], close + 1))
+    }
+
     /// The next delimiter or line end, or the end of the text.
     #[inline(always)]
     fn cell_end(&self, text: &[u8], mut at: usize) -> usize {

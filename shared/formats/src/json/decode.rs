@@ -193,8 +193,8 @@ fn decode_value(
     let first = cursor.peek()?;
     match (&mut column.data, first) {
         (Data::Text(_) | Data::Timestamp { .. } | Data::Date(_), b'"') => {
-            let text = cursor.string()?.text(&mut decoder.scratch);
-            Ok(text.is_some_and(|text| column.push_text(text, &mut decoder.converter)))
+            let Some(text) = cursor.string()?.text(&mut decoder.scratch) else { return Ok(false) };
+            Ok(column.push_text(text, &mut decoder.converter))
         }
         (Data::Integer { .. } | Data::Double(_) | Data::Float(_) | Data::Decimal { .. }, b'0'..=b'9' | b'-') => {
             match cursor.number() {

@@ -159,7 +159,10 @@ impl Column {
     #[inline(always)]
     pub fn push_text(&mut self, text: &[u8], converter: &mut Converter) -> bool {
         let pushed = match &mut self.data {
-            Data::Text(strings) => Some(strings.push(text)),
+            Data::Text(strings) | Data::Binary(strings) => {
+                strings.push(text);
+                Some(())
+            }
             Data::Timestamp { values, zoned } => {
                 converter.timestamp(text.trim_ascii(), *zoned).map(|value| values.push(value))
             }
@@ -171,7 +174,6 @@ impl Column {
             }
             Data::Date(values) => converter.date(text.trim_ascii()).map(|value| values.push(value)),
             Data::Boolean(values) => boolean(text.trim_ascii()).map(|value| values.push(value)),
-            Data::Binary(strings) => Some(strings.push(text)),
             Data::Variant { .. } | Data::Struct(_) | Data::List { .. } | Data::Map { .. } => None,
         };
         self.counted(pushed)
@@ -185,22 +187,22 @@ impl Column {
                 number.to_i64().filter(|value| (!*max..=*max).contains(value)).map(|value| values.push(value))
             }
             Data::Double(values) => number.to_f64().map(|value| values.push(value)),
-            Data::Float(values) => number.to_f32().map(|value| values.push(value)),
-            Data::Decimal { values, scale, limit } => {
-                number.scaled(*scale).filter(|value| value.unsigned_abs() < *limit).map(|value| values.push(value))
-            }
+            Data::Float(values) => Number::slowly(number.text, Number::to_f32).map(|value| values.push(value)),
+            Data::Decimal { values, scale, limit } => Number::slowly(number.text, |number| number.scaled(*scale))
+                .filter(|value| value.unsigned_abs() < *limit)
+                .map(|value| values.push(value)),
             _ => None,
         };
         self.counted(pushed)
     }
 
     fn push_non_finite(&mut self, value: f64) -> bool {
-        let pushed = match &mut self.data {
-            Data::Double(values) => Some(values.push(value)),
-            Data::Float(values) => Some(values.push(value as f32)),
-            _ => None,
-        };
-        self.counted(pushed)
+        match &mut self.data {
+            Data::Double(values) => values.push(value),
+            Data::Float(values) => values.push(value as f32),
+            _ => return false,
+        }
+        self.counted(Some(()))
     }
 
     /// JSON has no bytes; like Spark, landfall reads and writes them as base64.

@@ -66,6 +66,8 @@ fn advice(kind: Option<&Type>, text: &str) -> String {
         {
             "set locale, such as de-DE for 1.234,5 or en-US for 1,234.5".into()
         }
-        _ => format!("it is no {kind}: give it a wider type in schemaHints, and run `landfall schema --alter`"),
+        _ => format!(
+            "it is repeated, or is no {kind}: widen it with `landfall schema STREAM --alter`, and in any schema or schemaHints"
+        ),
     }
 }

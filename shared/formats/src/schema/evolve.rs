@@ -119,7 +119,7 @@ impl<'a> Evolver<'a> {
                     return Err(Refusal::new(
                         format!("the contract gives `{name}` the type {declared}, but the table has it as {kind}"),
                         format!(
-                            "give it that type in the contract, or change the table with `landfall schema --alter \"{name} {declared}\"`"
+                            "give it that type in the contract, or change the table with `landfall schema STREAM --alter \"{name} {declared}\"`"
                         ),
                     ));
                 }

@@ -274,9 +274,12 @@ fn number_value(shape: &mut Shape, number: Number, measures: bool) {
         None => number.to_f64().map_or(kind::TEXT, |_| kind::FRACTION),
     };
     if measures {
-        let (places, value) = (number.places(), number.to_i64().unwrap_or(0));
-        shape.outgrows_float |= number.to_f32().is_none() && number.to_f64().is_some();
-        shape.places = (shape.places.0.max(places.0), shape.places.1.max(places.1));
-        shape.whole_range = (shape.whole_range.0.min(value), shape.whole_range.1.max(value));
+        Number::slowly(number.text, |number| {
+            let (places, value) = (number.places(), number.to_i64().unwrap_or(0));
+            shape.outgrows_float |= number.to_f32().is_none() && number.to_f64().is_some();
+            shape.places = (shape.places.0.max(places.0), shape.places.1.max(places.1));
+            shape.whole_range = (shape.whole_range.0.min(value), shape.whole_range.1.max(value));
+            Some(())
+        });
     }
 }

@@ -4,7 +4,9 @@ use std::error::Error;
 use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, RecordBatch, StructArray, TimestampMicrosecondArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, ListArray, MapArray, RecordBatch, StringArray, StructArray, TimestampMicrosecondArray,
+};
 use arrow::datatypes::{DataType, Decimal128Type, Field, FieldRef, Schema, SchemaRef, TimeUnit};
 use arrow::error::ArrowError;
 use bytes::Bytes;
@@ -16,6 +18,8 @@ use crate::InputReader;
 pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch, ArrowError>> + Send>;
 type Opened = Result<(SchemaRef, Batches), Box<dyn Error>>;
 
+/// The field metadata in which arrow-avro names a logical type.
+const LOGICAL_TYPE: &str = "logicalType";
 const BATCH_ROWS: usize = 8192;
 const BATCH_BYTES: i64 = 8 << 20;
 
@@ -27,18 +31,29 @@ pub(super) fn parquet(input: InputReader) -> Opened {
     let mut is_int96 =
         metadata.parquet_schema().columns().iter().map(|column| column.physical_type() == parquet::basic::Type::INT96);
     let instant = DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()));
-    let schema = retyped(metadata.schema(), &mut |_| is_int96.next()?.then(|| instant.clone()));
+    let schema = retyped(metadata.schema(), &mut |leaf| {
+        if is_int96.next() == Some(true) { leaf.with_data_type(instant.clone()) } else { leaf }
+    });
     if schema.fields() != metadata.schema().fields() {
         metadata = ArrowReaderMetadata::try_new(metadata.metadata().clone(), options.with_schema(schema))?;
     }
     let row_bytes =
         metadata.metadata().row_groups().iter().map(|group| group.total_byte_size() / group.num_rows().max(1)).max();
     let rows = (BATCH_BYTES / row_bytes.unwrap_or(1).max(1)).clamp(1, BATCH_ROWS as i64) as usize;
-    let schema = metadata.schema().clone();
-    Ok((
-        schema,
-        Box::new(ParquetRecordBatchReaderBuilder::new_with_metadata(input, metadata).with_batch_size(rows).build()?),
-    ))
+    let mut is_uuid = metadata
+        .parquet_schema()
+        .columns()
+        .iter()
+        .map(|column| column.logical_type_ref() == Some(&parquet::basic::LogicalType::Uuid));
+    let marked = retyped(metadata.schema(), &mut |leaf| match is_uuid.next() {
+        Some(true) => leaf.with_metadata([(LOGICAL_TYPE.to_string(), "uuid".to_string())].into()),
+        _ => leaf,
+    });
+    mended(
+        marked,
+        ParquetRecordBatchReaderBuilder::new_with_metadata(input, metadata).with_batch_size(rows).build()?,
+        uuid_text,
+    )
 }
 
 pub(super) fn avro(input: Box<dyn Read + Send>) -> Opened {
@@ -50,7 +65,7 @@ pub(super) fn avro(input: Box<dyn Read + Send>) -> Opened {
     let cut_off = move || {
         (*ending.lock().ok()? != marker).then(|| Err(ArrowError::ParseError("it is cut off inside a block".into())))
     };
-    Ok((reader.schema(), Box::new(reader.chain(std::iter::once_with(cut_off).flatten()))))
+    mended(reader.schema(), reader.chain(std::iter::once_with(cut_off).flatten()), uuid_text)
 }
 
 /// Remembers the last 16 bytes that were read.
@@ -78,65 +93,103 @@ pub(super) fn orc(input: InputReader) -> Opened {
     // it gives every value. It cannot do that inside maps and unions, which stay as they are.
     let wide = |field: &FieldRef| match field.data_type() {
         DataType::Map(..) | DataType::Union(..) => field.clone(),
-        _ => retyped_field(field, false, &mut |kind| {
-            matches!(kind, DataType::Timestamp(..)).then_some(DataType::Decimal128(38, 9))
+        _ => retyped_field(field, false, &mut |leaf| match leaf.data_type() {
+            DataType::Timestamp(..) => leaf.with_data_type(DataType::Decimal128(38, 9)),
+            _ => leaf,
         }),
     };
     let reader =
         builder.with_schema(Arc::new(Schema::new(schema.fields().iter().map(wide).collect::<Vec<_>>()))).build();
-    let original = schema.clone();
-    let restore = move |batch: Result<RecordBatch, ArrowError>| {
-        let batch = batch?;
-        let columns = original
-            .fields()
-            .iter()
-            .zip(batch.columns())
-            .map(|(field, column)| Ok((field.name(), as_timestamps(column, field.data_type())?)));
-        let columns = columns.collect::<Result<Vec<_>, ArrowError>>()?;
-        if columns.is_empty() { Ok(batch) } else { RecordBatch::try_from_iter(columns) }
-    };
-    Ok((schema, Box::new(reader.map(restore))))
-}
-
-/// Turns decimal seconds back into timestamps, wherever the file's type has them.
-fn as_timestamps(array: &ArrayRef, original: &DataType) -> Result<ArrayRef, ArrowError> {
-    let field = |old: &Field, array: &ArrayRef| Field::new(old.name(), array.data_type().clone(), true);
-    Ok(match (original, array.data_type()) {
-        (DataType::Timestamp(_, zone), DataType::Decimal128(..)) => {
-            let micros = |nanos: i128| {
-                i64::try_from(nanos.div_euclid(1000))
-                    .map_err(|_| ArrowError::CastError("a timestamp is out of range".into()))
-            };
-            let micros: TimestampMicrosecondArray = array.as_primitive::<Decimal128Type>().try_unary(micros)?;
-            Arc::new(micros.with_timezone_opt(zone.clone()))
-        }
-        (DataType::Struct(fields), kind) if kind != original => {
-            let columns = fields
-                .iter()
-                .zip(array.as_struct().columns())
-                .map(|(old, column)| as_timestamps(column, old.data_type()))
-                .collect::<Result<Vec<_>, _>>()?;
-            Arc::new(StructArray::try_new(
-                fields.iter().zip(&columns).map(|(old, column)| field(old, column)).collect(),
-                columns,
-                array.nulls().cloned(),
-            )?)
-        }
-        (DataType::List(element), kind) if kind != original => {
-            let list = array.as_list::<i32>();
-            let values = as_timestamps(list.values(), element.data_type())?;
-            Arc::new(ListArray::try_new(
-                Arc::new(field(element, &values)),
-                list.offsets().clone(),
-                values,
-                list.nulls().cloned(),
-            )?)
-        }
-        _ => array.clone(),
+    mended(schema, reader, |field, array| {
+        let (DataType::Timestamp(_, zone), Some(nanos)) =
+            (field.data_type(), array.as_primitive_opt::<Decimal128Type>())
+        else {
+            return Ok(None);
+        };
+        let micros: TimestampMicrosecondArray = nanos.try_unary(orc_micros)?;
+        Ok(Some(Arc::new(micros.with_timezone_opt(zone.clone()))))
     })
 }
 
-type Retype<'a> = dyn FnMut(&DataType) -> Option<DataType> + 'a;
+/// The C++ writer stores the fraction of a time before 1970 as negative nanoseconds, which orc-rust 0.9 reads as unsigned.
+/// Such a time comes out 2^64 ns too late, and as 2^64 ends in 616, it can be told from any real time after 2262.
+fn orc_micros(mut nanos: i128) -> Result<i64, ArrowError> {
+    const SECOND: i128 = 1_000_000_000;
+    if nanos > i64::MAX.into() && nanos % 1000 == 616 {
+        nanos -= 1 << 64;
+        // It has also taken a second off, for a fraction that it believed to be positive.
+        nanos += if nanos < -SECOND { SECOND } else { 0 };
+    }
+    nanos.div_euclid(1000).try_into().map_err(|_| ArrowError::CastError("a timestamp is out of range".into()))
+}
+
+/// Delta has no UUID, so one becomes its usual text.
+fn uuid_text(field: &Field, array: &ArrayRef) -> Result<Option<ArrayRef>, ArrowError> {
+    let is_uuid = field.metadata().get(LOGICAL_TYPE).is_some_and(|logical| logical == "uuid");
+    let text = |bytes: &[u8]| uuid::Uuid::from_slice(bytes).ok().map(|uuid| uuid.to_string());
+    Ok(array
+        .as_fixed_size_binary_opt()
+        .filter(|_| is_uuid)
+        .map(|uuids| Arc::new(uuids.iter().map(|bytes| text(bytes?)).collect::<StringArray>()) as ArrayRef))
+}
+
+/// Gives a leaf's replacement, if it needs one. The field is the file's own.
+type Mend = fn(&Field, &ArrayRef) -> Result<Option<ArrayRef>, ArrowError>;
+
+/// The batches, and their schema, with some leaves replaced at any depth.
+fn mended(
+    schema: SchemaRef,
+    batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send + 'static,
+    mend: Mend,
+) -> Opened {
+    let root = Field::new_struct("", schema.fields().clone(), false);
+    let apply = move |batch: RecordBatch| {
+        Ok(RecordBatch::from(mend_array(&(Arc::new(StructArray::from(batch)) as ArrayRef), &root, mend)?.as_struct()))
+    };
+    Ok((apply(RecordBatch::new_empty(schema))?.schema(), Box::new(batches.map(move |batch| batch.and_then(&apply)))))
+}
+
+fn mend_array(array: &ArrayRef, original: &Field, mend: Mend) -> Result<ArrayRef, ArrowError> {
+    let like =
+        |old: &Field, array: &ArrayRef| Arc::new(Field::new(old.name(), array.data_type().clone(), old.is_nullable()));
+    let nulls = array.nulls().cloned();
+    Ok(match original.data_type() {
+        DataType::Struct(fields) if !fields.is_empty() => {
+            let columns = fields
+                .iter()
+                .zip(array.as_struct().columns())
+                .map(|(old, column)| mend_array(column, old, mend))
+                .collect::<Result<Vec<_>, _>>()?;
+            Arc::new(StructArray::try_new(
+                fields.iter().zip(&columns).map(|(old, column)| like(old, column)).collect(),
+                columns,
+                nulls,
+            )?)
+        }
+        DataType::List(element) => {
+            let values = mend_array(array.as_list::<i32>().values(), element, mend)?;
+            Arc::new(ListArray::try_new(
+                like(element, &values),
+                array.as_list::<i32>().offsets().clone(),
+                values,
+                nulls,
+            )?)
+        }
+        DataType::Map(entry, _) => {
+            let entries = mend_array(&(Arc::new(array.as_map().entries().clone()) as ArrayRef), entry, mend)?;
+            Arc::new(MapArray::try_new(
+                like(entry, &entries),
+                array.as_map().offsets().clone(),
+                entries.as_struct().clone(),
+                nulls,
+                false,
+            )?)
+        }
+        _ => mend(original, array)?.unwrap_or_else(|| array.clone()),
+    })
+}
+
+type Retype<'a> = dyn FnMut(Field) -> Field + 'a;
 
 /// The schema with some leaves given another type. `change` sees every leaf, in order.
 fn retyped(schema: &Schema, change: &mut Retype) -> SchemaRef {
@@ -150,7 +203,7 @@ fn retyped_field(field: &FieldRef, into_maps: bool, change: &mut Retype) -> Fiel
         }
         DataType::List(element) => DataType::List(retyped_field(element, into_maps, change)),
         DataType::Map(entry, sorted) if into_maps => DataType::Map(retyped_field(entry, into_maps, change), *sorted),
-        leaf => change(leaf).unwrap_or_else(|| leaf.clone()),
+        _ => return Arc::new(change(field.as_ref().clone())),
     };
     Arc::new(field.as_ref().clone().with_data_type(kind))
 }

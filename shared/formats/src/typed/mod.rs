@@ -146,6 +146,6 @@ impl Rows {
 fn unreadable(format: Format, error: &dyn Error) -> ReadError {
     let detail: String = error.to_string().chars().take(200).collect();
     ReadError(format!(
-        "it is not a readable {format} file ({detail}); upload it again, or leave it out with pathGlobFilter"
+        "it is damaged, is no {format} file, or has a type that cannot be read, such as a recursive one ({detail}); write it again, or leave it out with pathGlobFilter"
     ))
 }

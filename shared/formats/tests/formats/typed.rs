@@ -53,7 +53,7 @@ fn typed_files_are_rescued_and_fail_as_text_does() {
         narrow.assert_loads(&file, "n TINYINT, day INT", &["1|5", r#"-|5 +{"N":300,"s":"x"}"#]);
         narrow.assert_loads("", "n TINYINT, day INT", &[]);
         for kept in [3, file.len() / 2, file.len() - 18, file.len() - 1] {
-            narrow.assert_fails(&file[..kept], "not a readable");
+            narrow.assert_fails(&file[..kept], "it is damaged");
         }
     }
 }

@@ -10,6 +10,7 @@ use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
+use zstd::zstd_safe::CParameter;
 
 use super::levels::{Levels, Positions, bit_width, write_hybrid, write_run};
 use super::values::{Dictionary, Extremes, Value};
@@ -26,13 +27,30 @@ pub(crate) struct Scratch {
     compressor: zstd::bulk::Compressor<'static>,
 }
 
+#[derive(Clone, Copy)]
+enum Content {
+    Text,
+    Numbers,
+    Indexes,
+}
+
 impl Scratch {
     pub fn new() -> Self {
         let compressor = zstd::bulk::Compressor::new(1).expect("zstd has level 1");
         Self { page: Vec::new(), indexes: Vec::new(), compressed: Vec::new(), compressor }
     }
 
-    fn compress(&mut self, bytes: &[u8]) -> Bytes {
+    fn compress(&mut self, bytes: &[u8], content: Content) -> Bytes {
+        // Most of the gain is from entropy coding. A small table of matches stays in the first cache, and takes a third off
+        // the time. Packed indexes hardly compress, so for them a very low level only skims.
+        let (level, hash_log) = match content {
+            Content::Text => (1, 11),
+            Content::Numbers => (1, 8),
+            Content::Indexes => (-50, 8),
+        };
+        for parameter in [CParameter::CompressionLevel(level), CParameter::HashLog(hash_log), CParameter::MinMatch(7)] {
+            self.compressor.set_parameter(parameter).expect("each is within zstd's bounds");
+        }
         self.compressed.clear();
         self.compressed.reserve(zstd::zstd_safe::compress_bound(bytes.len()));
         self.compressor.compress_to_buffer(bytes, &mut self.compressed).expect("the buffer has room for the bound");
@@ -87,7 +105,11 @@ impl Leaf {
             }
             None => self.write_array(array, &mut out),
         };
-        let (buf, level_encoding) = (scratch.compress(&page), Encoding::RLE);
+        let (buf, level_encoding) = (
+            scratch
+                .compress(&page, if encoding == Encoding::RLE_DICTIONARY { Content::Indexes } else { self.content() }),
+            Encoding::RLE,
+        );
         self.page_bytes += buf.len();
         let data = Page::DataPage {
             buf,
@@ -99,6 +121,10 @@ impl Leaf {
         };
         self.pages.push(CompressedPage::new(data, page.len()));
         scratch.page = page;
+    }
+
+    fn content(&self) -> Content {
+        if self.column.physical_type() == parquet::basic::Type::BYTE_ARRAY { Content::Text } else { Content::Numbers }
     }
 
     fn write_levels(&self, levels: &Levels, page: &mut Vec<u8>) {
@@ -230,7 +256,8 @@ impl Leaf {
     pub fn close(&mut self, rows: usize, scratch: &mut Scratch) -> Result<(Bytes, ColumnCloseResult, Summary)> {
         let leaf = std::mem::replace(self, Self::new(self.column.clone()));
         let dictionary = (leaf.indexed > 0).then(|| {
-            let (buf, num_values) = (scratch.compress(&leaf.dictionary.plain), leaf.dictionary.len() as u32);
+            let (buf, num_values) =
+                (scratch.compress(&leaf.dictionary.plain, self.content()), leaf.dictionary.len() as u32);
             CompressedPage::new(
                 Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false },
                 leaf.dictionary.plain.len(),

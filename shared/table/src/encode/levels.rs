@@ -111,7 +111,7 @@ pub(super) fn write_run(value: u32, count: usize, width: u32, out: &mut Vec<u8>)
 }
 
 /// Writes Parquet's hybrid of runs and bit-packed groups of eight.
-pub(super) fn write_hybrid<T: Copy + PartialEq + Into<u32>>(values: &[T], width: u32, out: &mut Vec<u8>) {
+pub(super) fn write_hybrid<T: Copy + Default + PartialEq + Into<u32>>(values: &[T], width: u32, out: &mut Vec<u8>) {
     const SHORTEST_RUN: usize = 32;
     let (mut packed_from, mut at) = (0, 0);
     while let Some(ahead) = values.get(at..at + SHORTEST_RUN) {
@@ -128,7 +128,7 @@ pub(super) fn write_hybrid<T: Copy + PartialEq + Into<u32>>(values: &[T], width:
     write_packed(&values[packed_from..], width, out);
 }
 
-fn write_packed<T: Copy + Into<u32>>(values: &[T], width: u32, out: &mut Vec<u8>) {
+fn write_packed<T: Copy + Default + Into<u32>>(values: &[T], width: u32, out: &mut Vec<u8>) {
     if values.is_empty() {
         return;
     }
@@ -137,8 +137,11 @@ fn write_packed<T: Copy + Into<u32>>(values: &[T], width: u32, out: &mut Vec<u8>
     let (mut at, end) = (out.len(), out.len() + groups * width as usize);
     out.resize(end + 16, 0);
     if width <= 16 {
-        for group in values.chunks(8) {
-            let bits = group.iter().rev().fold(0u128, |bits, value| bits << width | u128::from((*value).into()));
+        let pack = |four: &[T]| four.iter().rev().fold(0u64, |bits, value| bits << width | u64::from((*value).into()));
+        let (whole, rest) = values.as_chunks::<8>();
+        let last = std::array::from_fn::<T, 8, _>(|at| rest.get(at).copied().unwrap_or_default());
+        for group in whole.iter().chain((!rest.is_empty()).then_some(&last)) {
+            let bits = u128::from(pack(&group[..4])) | u128::from(pack(&group[4..])) << (4 * width);
             out[at..at + 16].copy_from_slice(&bits.to_le_bytes());
             at += width as usize;
         }

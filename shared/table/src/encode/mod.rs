@@ -177,12 +177,11 @@ fn parquet_type(name: &str, kind: &Type, repetition: Repetition) -> Result<TypeP
                 fields.iter().map(|field| parquet_type(&field.name, &field.kind, OPTIONAL)).collect(),
             );
         }
-        // Delta knows a VARIANT by the table's schema. Readers from before Parquet's own annotation fail on that.
         Type::Variant => {
             return group(
                 name,
                 repetition,
-                None,
+                Some(LogicalType::variant(Some(1))),
                 ["metadata", "value"].map(|part| parquet_type(part, &Type::Binary, REQUIRED)).into(),
             );
         }

@@ -79,11 +79,11 @@ impl Value for &[u8] {
         hasher.hash_one(bytes)
     }
 
-    /// Most pairs differ in their first byte, which saves the call to compare them.
+    /// Most pairs differ in their first bytes, which saves the call to compare them.
     #[inline(always)]
     fn is_below(&self, other: &Self) -> bool {
-        match (self.first(), other.first()) {
-            (ours, theirs) if ours != theirs => ours < theirs,
+        match (self.first_chunk(), other.first_chunk()) {
+            (Some(ours), Some(theirs)) if ours != theirs => u64::from_be_bytes(*ours) < u64::from_be_bytes(*theirs),
             _ => self < other,
         }
     }
@@ -114,7 +114,7 @@ impl Dictionary {
         let bytes = value.bytes();
         let hash = V::hash(bytes.as_ref(), &self.hasher);
         if let Some(index) =
-            self.table.find(hash, |index| entry::<V>(&self.plain, &self.ends, *index) == bytes.as_ref())
+            self.table.find(hash, |index| same(entry::<V>(&self.plain, &self.ends, *index), bytes.as_ref()))
         {
             return *index;
         }
@@ -136,6 +136,18 @@ fn entry<'a, V: Value>(plain: &'a [u8], ends: &[u32], index: u32) -> &'a [u8] {
     match V::WIDTH {
         Some(width) => &plain[index * width..][..width],
         None => &plain[index.checked_sub(1).map_or(0, |before| ends[before] as usize) + 4..ends[index] as usize],
+    }
+}
+
+/// Repeated values are mostly short, and for those the call to `memcmp` costs more than the comparison.
+#[inline(always)]
+fn same(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        length if length != b.len() => false,
+        length @ 1..4 => (a[0], a[length / 2], a[length - 1]) == (b[0], b[length / 2], b[length - 1]),
+        4..8 => a.first_chunk::<4>() == b.first_chunk() && a.last_chunk::<4>() == b.last_chunk(),
+        8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+        _ => a == b,
     }
 }
 
