@@ -42,7 +42,7 @@ pub async fn replay(opened: &Opened, choice: &Choice) -> Result<Summary, Error> 
 pub async fn watch(opened: &Opened) -> Result<Summary, Error> {
     opened.session().await?.preflight().await?;
     let (stream, source) = (&opened.stream, &opened.stream.contract.source);
-    let options = RunOptions {
+    let mut options = RunOptions {
         list: true,
         quiet_ms: if stream.source.is_remote() { 0 } else { QUIET_MS },
         ..RunOptions::default()
@@ -87,11 +87,12 @@ pub async fn watch(opened: &Opened) -> Result<Summary, Error> {
         } else {
             POLL_MS
         };
-        tokio::select! {
-            () = changed => {}
-            () = stream.ledger.environment.sleep_ms(pause_ms) => {}
-            () = stopped.notified() => {}
-        }
+        // A removal that fails touches the source, and must not wake the run that tries it again.
+        options.cleans_only_after_load = tokio::select! {
+            () = changed => true,
+            () = stream.ledger.environment.sleep_ms(pause_ms) => unsteady,
+            () = stopped.notified() => true,
+        };
     }
     Ok(total)
 }
@@ -170,7 +171,7 @@ fn headline(summary: &Summary) -> String {
     let counts = &summary.counts;
     match summary.batches {
         0 if summary.error.is_some() => "Nothing was loaded.".into(),
-        0 => "No new files were loaded.".into(),
+        _ if counts.files_ingested == 0 => "No files were loaded.".into(),
         batches => format!(
             "Loaded {} from {} in {}.",
             count(counts.rows_written, "row"),
@@ -183,7 +184,7 @@ fn headline(summary: &Summary) -> String {
 fn describe(summary: &Summary) -> String {
     let counts = &summary.counts;
     let notes = [
-        (counts.files_failed, "file", "FAILED: see `landfall files --state FAILED`"),
+        (counts.files_failed, "file", "FAILED: see `landfall files STREAM --state FAILED`"),
         (counts.files_overwritten, "file", "overwritten, and not loaded again"),
         (summary.backlog.files, "file", "still pending"),
         (summary.files_set_aside, "file", "set aside, by includeExistingFiles"),

@@ -38,9 +38,12 @@ pub(crate) async fn remove(source: &S3Source, removal: &Removal<'_>) -> Result<R
     let moved = async {
         let mut url = None;
         if let [first, second] = &destinations[..] {
-            let (to, to_url) = if taken[0].is_none() { first } else { second };
-            // The second name is this intent's own, so a copy there with its ETag is from an earlier try.
-            if taken[0].is_none() || taken[1].as_ref().is_none_or(|copy| copy.e_tag != object.e_tag) {
+            // A copy from an earlier try is no older than the object. An earlier file of that name is.
+            let is_ours =
+                |copy: &HeadObjectOutput| copy.e_tag == object.e_tag && copy.last_modified >= object.last_modified;
+            let ((to, to_url), there) =
+                if taken[0].as_ref().is_none_or(is_ours) { (first, &taken[0]) } else { (second, &taken[1]) };
+            if !there.as_ref().is_some_and(is_ours) {
                 copy(source, (&bucket, &key), &object, to).await?;
             }
             if source.head(&to.0, &to.1).await.ok().is_none_or(|copy| copy.content_length != object.content_length) {

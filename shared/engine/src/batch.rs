@@ -78,8 +78,18 @@ impl Work {
                 }
                 Finding::Unchanged(version) => self.hints.push((at, Hint::Unchanged(version))),
                 Finding::Unreachable(error) => self.delay(stream, at, &error),
-                Finding::Reverted(version) => {
-                    self.decide(at, Decision { version, overwritten_by: None, error: None, ..earlier })
+                Finding::Reverted(version, hash) => {
+                    let earlier_hashes = earlier
+                        .hash
+                        .iter()
+                        .chain(&earlier.earlier_hashes)
+                        .filter(|known| Some(*known) != hash.as_ref())
+                        .cloned()
+                        .collect();
+                    self.decide(
+                        at,
+                        Decision { version, hash, earlier_hashes, overwritten_by: None, error: None, ..earlier },
+                    );
                 }
                 Finding::Overwritten(version) => {
                     self.summary.counts.files_overwritten += 1;
@@ -107,6 +117,11 @@ impl Work {
             self.take_staged(stream, stage::stage(stream, batch).await?, loading).await?;
         }
         self.proposal.receipt.counts = self.summary.counts;
+        // A batch that decides nothing commits nothing, so the next must not build on its columns.
+        if let (true, SchemaChange::Grow { base, .. }) = (self.proposal.receipt.files.is_empty(), &self.proposal.schema)
+        {
+            self.table.fields = base.clone();
+        }
         Ok(self)
     }
 
@@ -157,6 +172,13 @@ impl Work {
                 decision.runs = earlier.runs.clone().map(|Runs(first, _)| Runs(first, run_id)).or(decision.runs);
                 decision.earlier_hashes =
                     earlier.hash.iter().chain(&earlier.earlier_hashes).take(MAX_EARLIER_HASHES).cloned().collect();
+            }
+            None if self.records[at]
+                .decision
+                .as_ref()
+                .is_some_and(|earlier| earlier.state == FileState::Failed && earlier.runs.is_some()) =>
+            {
+                self.replaced.push(at)
             }
             None => {}
         }

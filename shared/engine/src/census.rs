@@ -6,7 +6,7 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::datatypes::{Int64Type, TimestampMicrosecondType};
 use futures::{StreamExt, TryStreamExt};
 use landfall_contract::{Field, METADATA_COLUMN, Type};
-use landfall_state::{FileRecord, Runs};
+use landfall_state::{Decision, Runs};
 use landfall_table::{LiveFile, RowRange, Storage};
 use serde_json::Value;
 
@@ -118,9 +118,12 @@ pub(crate) async fn take_census(storage: &Storage, files: &[LiveFile]) -> Result
 
 impl Session {
     /// Where the rows of these files are, under each root that the source has had.
-    pub(crate) fn row_ranges(&self, records: &[&FileRecord]) -> Vec<RowRange> {
+    pub(crate) fn row_ranges<'a>(
+        &self,
+        files: impl Iterator<Item = (&'a String, &'a Option<Decision>)>,
+    ) -> Vec<RowRange> {
         let roots = self.roots();
-        let loads = records.iter().filter_map(|record| Some((&record.key, record.decision.as_ref()?.runs.as_ref()?)));
+        let loads = files.filter_map(|(key, decision)| Some((key, decision.as_ref()?.runs.as_ref()?)));
         loads
             .flat_map(|(key, runs)| {
                 roots.iter().map(|root| RowRange { file_path: root.url_of(key), runs: runs.clone() })

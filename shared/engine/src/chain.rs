@@ -53,8 +53,16 @@ pub(crate) async fn fetch(receipts: &Receipts, id: ReceiptId) -> Result<Receipt,
 
 /// Every file's decision as of `head`, from the receipts alone.
 pub(crate) async fn decisions(receipts: &Receipts, head: ReceiptId) -> Result<BTreeMap<String, Decision>, Error> {
-    let (mut chain, mut decisions) = (Chain::walk(receipts, head, ReceiptId::default()).await?, BTreeMap::new());
+    let mut decisions = BTreeMap::new();
+    apply(Chain::walk(receipts, head, ReceiptId::default()).await?, &mut decisions).await?;
+    Ok(decisions)
+}
+
+pub(crate) async fn apply(mut chain: Chain, decisions: &mut BTreeMap<String, Decision>) -> Result<(), Error> {
     while let Some(receipt) = chain.next().await? {
+        if receipt.kind.stands_alone() {
+            decisions.clear();
+        }
         for entry in receipt.files {
             match entry.decision {
                 Some(decision) => decisions.insert(entry.key, decision),
@@ -62,5 +70,5 @@ pub(crate) async fn decisions(receipts: &Receipts, head: ReceiptId) -> Result<BT
             };
         }
     }
-    Ok(decisions)
+    Ok(())
 }

@@ -124,8 +124,12 @@ impl Session {
         if head != proposal.planned_under {
             let keys: HashSet<&str> = proposal.receipt.files.iter().map(|entry| entry.key.as_str()).collect();
             let mut chain = Chain::walk(&self.receipts, head, proposal.planned_under).await?;
-            overtaken =
-                !chain.joins || !matches!(proposal.receipt.kind, Kind::Batch | Kind::Replay) || self.intent_open;
+            overtaken = !chain.joins
+                || !matches!(
+                    proposal.receipt.kind,
+                    Kind::Batch | Kind::Replay | Kind::Undo | Kind::Expire | Kind::CleanIntent
+                )
+                || self.intent_open;
             while let Some(other) = chain.next().await? {
                 if other.run_id == proposal.receipt.run_id {
                     return Ok(Some(Outcome::Committed(Box::new(other))));
@@ -168,7 +172,11 @@ impl Session {
     ) -> Result<(Option<Receipt>, T), Error> {
         for _ in 0..MAX_PLANS {
             self.get_ready().await?;
-            match plan(self).await? {
+            let planned = plan(self).await;
+            if !self.state_is_current().await? {
+                continue;
+            }
+            match planned? {
                 (Some(proposal), answer) if !self.dry_run => {
                     if let Outcome::Committed(receipt) = self.commit(proposal).await? {
                         return Ok((Some(*receipt), answer));

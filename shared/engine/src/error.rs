@@ -15,7 +15,7 @@ pub enum Error {
     #[error(transparent)]
     Stopped(Refusal),
     /// State, receipts and table disagree in a way that only `repair` mends.
-    #[error("{0}; run `landfall repair` to rebuild the file state from the table")]
+    #[error("{0}; run `landfall repair STREAM` to rebuild the file state from the table")]
     Inconsistent(String),
     /// An outage, a full disk or denied access. A later run goes on from here.
     #[error("{0}")]

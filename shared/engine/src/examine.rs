@@ -11,8 +11,8 @@ pub(crate) enum Finding {
     Load(Option<ETag>),
     /// Holds the newer version, if there is one with the same bytes.
     Unchanged(Option<FileVersion>),
-    /// It was reported as overwritten, and has the loaded bytes again.
-    Reverted(FileVersion),
+    /// It has bytes again that were loaded before, and that its decision does not name as the present ones.
+    Reverted(FileVersion, Option<ContentHash>),
     Overwritten(FileVersion),
     Unreachable(SourceError),
 }
@@ -41,10 +41,15 @@ async fn compare(stream: &Stream, record: &FileRecord) -> Result<Finding, Source
     }
     let Some(loaded) = standing(record) else { return Ok(Finding::Load(None)) };
     let same_size = version.size == loaded.version.size;
-    let mut same_bytes = version.etag == loaded.version.etag;
+    // cleanSource can find other bytes under the loaded ETag, and then marks that very version as the overwrite.
+    let mut same_bytes = version.etag == loaded.version.etag && loaded.overwritten_by.as_ref() != Some(&loaded.version);
+    let mut present = loaded.hash.clone();
     if !same_bytes && ((same_size && loaded.hash.is_some()) || !loaded.earlier_hashes.is_empty()) {
         match hash(stream, &record.key, &version.etag).await {
-            Ok(hash) => same_bytes = loaded.hash.iter().chain(&loaded.earlier_hashes).any(|known| *known == hash),
+            Ok(hash) => {
+                (same_bytes, present) =
+                    (loaded.hash.iter().chain(&loaded.earlier_hashes).any(|known| *known == hash), Some(hash))
+            }
             // A copy in place moves an object to Glacier under a new ETag.
             Err(SourceError::Archived) => return Ok(Finding::Overwritten(version)),
             Err(error) => return Err(error),
@@ -54,7 +59,7 @@ async fn compare(stream: &Stream, record: &FileRecord) -> Result<Finding, Source
     let in_doubt =
         (same_size && loaded.hash.is_none()) || (loaded.adopted && options.on_overwrite == OnOverwrite::Replace);
     Ok(match same_bytes {
-        true if loaded.overwritten_by.is_some() => Finding::Reverted(version),
+        true if loaded.overwritten_by.is_some() || present != loaded.hash => Finding::Reverted(version, present),
         true => Finding::Unchanged(Some(version)),
         false if options.allow_overwrites && !in_doubt => Finding::Load(Some(version.etag)),
         false if loaded.overwritten_by.as_ref() == Some(&version) => Finding::Unchanged(None),

@@ -88,7 +88,7 @@ impl Planner {
             }
             records.rev().for_each(|record| self.proposed.push_front(record.key));
         }
-        self.suspects = self.suspects.saturating_sub(batch.len());
+        self.suspects = self.suspects.saturating_sub(batch.iter().filter(|record| record.delay.is_none()).count());
         Ok(batch)
     }
 

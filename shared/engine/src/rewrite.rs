@@ -135,7 +135,7 @@ impl Session {
 
     /// Has a proposal take these files' earlier rows out of the table.
     pub(crate) async fn remove_rows(&self, proposal: &mut Proposal, records: &[&FileRecord]) -> Result<(), Error> {
-        proposal.receipt.removed_rows = self.row_ranges(records);
+        proposal.receipt.removed_rows = self.row_ranges(records.iter().map(|record| (&record.key, &record.decision)));
         let rows = RowSet::new(&proposal.receipt.removed_rows);
         if !rows.is_empty() {
             (proposal.removes, proposal.scanned_version) =

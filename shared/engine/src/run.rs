@@ -44,6 +44,8 @@ pub struct RunOptions<'a> {
     pub deadline_ms: Option<i64>,
     /// Files modified within this time wait for the next run.
     pub quiet_ms: i64,
+    /// cleanSource acts only if the run loads something.
+    pub cleans_only_after_load: bool,
     pub meter: Arc<Meter>,
     /// Called with each batch's own summary, and the backlog that it leaves.
     pub on_batch: Option<&'a dyn Fn(&Summary)>,
@@ -85,7 +87,8 @@ impl Session {
         let drained = self.drain(&mut planner, options, summary, &mut loaded).await;
         summary.files_unsteady += planner.unsteady_files;
         drained.and(self.clear_attempt().await)?;
-        if !summary.out_of_time && !options.meter.stop.load(Ordering::Relaxed) {
+        let cleans = summary.batches > 0 || !options.cleans_only_after_load;
+        if cleans && !summary.out_of_time && !options.meter.stop.load(Ordering::Relaxed) {
             summary.add(self.clean_source((!options.list).then_some(&loaded), options.deadline_ms).await?);
         }
         Ok(())
@@ -183,8 +186,8 @@ impl Session {
             };
             if let Some((files, bytes)) = size {
                 let left = &mut summary.backlog;
-                (left.files, left.bytes, setbacks) =
-                    (left.files.saturating_sub(files), left.bytes.saturating_sub(bytes), 0);
+                (left.files, left.bytes) = (left.files.saturating_sub(files), left.bytes.saturating_sub(bytes));
+                setbacks = if done.batches > 0 { 0 } else { setbacks };
                 done.backlog = *left;
                 options.on_batch.inspect(|on_batch| on_batch(&done));
                 summary.add(done);

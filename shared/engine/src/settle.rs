@@ -56,12 +56,17 @@ impl Session {
         let epoch = self.stream.random().max(1);
         let start = |progress: &mut Progress| {
             if progress.epoch == 0 {
-                // What an earlier life of the state left RUNNING is not known.
-                *progress = Progress { epoch, run_open: true, ..Progress::default() };
+                *progress = Progress { epoch, ..Progress::default() };
             }
             progress.clone()
         };
         Ok(self.stream.ledger.update_note(start).await?)
+    }
+
+    /// Whether the state is still the one that was caught up. If not, records read from it since cannot be trusted.
+    pub(crate) async fn state_is_current(&self) -> Result<bool, Error> {
+        let progress = self.stream.ledger.note::<Progress>().await?;
+        Ok(progress.epoch == self.epoch && progress.settled >= self.head)
     }
 
     /// Stops if the table is not the one that the state and the receipts speak of.

@@ -88,12 +88,19 @@ fn copy_without_replacing(from: &Path, first: &Path, second: &Path) -> io::Resul
     };
     let taken =
         |result: &io::Result<()>| result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::AlreadyExists);
-    let mut placed = place(first);
-    if taken(&placed) {
-        placed = place(second);
-    }
-    if !(taken(&placed) && hash_of(second)? == hash_of(from)?) {
-        placed?;
+    // What a crash left there has the same bytes and the same time. An earlier file of that name has its own time.
+    let is_ours = |to: &Path| {
+        io::Result::Ok(
+            version_of(&fs::metadata(to)?) == version_of(&fs::metadata(from)?) && hash_of(to)? == hash_of(from)?,
+        )
+    };
+    let place_once = |to: &Path| match place(to) {
+        placed if taken(&placed) && is_ours(to)? => Ok(()),
+        placed => placed,
+    };
+    match place_once(first) {
+        placed if taken(&placed) => place_once(second)?,
+        placed => placed?,
     }
     File::open(folder)?.sync_all()
 }

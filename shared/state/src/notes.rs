@@ -26,8 +26,6 @@ pub struct Progress {
     pub attempt: Option<Attempt>,
     /// The evidence tables are known to have every receipt up to this one.
     pub evidence: ReceiptId,
-    /// A run may still show as RUNNING there.
-    pub run_open: bool,
 }
 
 impl Note for Progress {

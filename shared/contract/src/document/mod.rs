@@ -265,8 +265,16 @@ fn check_places(contract: &Contract) -> Result<(), Refusal> {
         .chain(outputs[1..].iter().map(|(what, place, _)| (*what, *place)));
     for (what, place) in others {
         let inside = place.and_then(|place| table.path_to(place));
-        if inside.is_some_and(|path| !path.split('/').any(|name| name.starts_with(['_', '.']) && !name.contains('='))) {
-            let fix = "put it outside the table, or in a folder whose name starts with `_`";
+        // A vacuum spares only the top folders whose names start like this, other than Delta's own and partitions.
+        let is_spared = |name: &str| {
+            name.starts_with(['_', '.'])
+                && !name.contains('=')
+                && !name.starts_with("_delta")
+                && !name.starts_with("_change_data")
+                && !contract.target.partition_by.iter().any(|column| name.starts_with(column.as_str()))
+        };
+        if inside.is_some_and(|path| !path.split('/').next().is_some_and(is_spared)) {
+            let fix = "put it outside the table, or in a top folder of it whose name starts with `_`";
             return Err(Refusal::new(
                 format!("{what} lies inside the table {table}, where a vacuum would delete its files"),
                 fix,

@@ -69,12 +69,17 @@ impl Session {
             let records = session.stream.ledger.files(&decisions.keys().cloned().collect::<Vec<_>>()).await?;
             for ((key, decision), record) in decisions.into_iter().zip(records) {
                 // A later export may settle a file that an earlier one left in doubt.
-                let open = |earlier: &Decision| earlier.state == FileState::Failed && decision.adopted;
+                let open =
+                    |earlier: &Decision| earlier.state == FileState::Failed && decision.state == FileState::Ingested;
                 if record.as_ref().and_then(|record| record.decision.as_ref()).is_some_and(|earlier| !open(earlier)) {
                     adoption.files_already_known += 1;
                     continue;
                 }
-                *if decision.adopted { &mut adoption.files_adopted } else { &mut adoption.files_in_doubt } += 1;
+                *if decision.state == FileState::Ingested {
+                    &mut adoption.files_adopted
+                } else {
+                    &mut adoption.files_in_doubt
+                } += 1;
                 proposal.receipt.files.push(Entry {
                     key,
                     seen: record.map(|record| record.seen),
@@ -96,13 +101,11 @@ fn decide([_, size, commit_time, state]: &Exported, present: Option<&FileVersion
         (size.as_ref().and_then(|size| size.parse().ok()), state.as_ref().map(|state| state.to_uppercase()));
     let same = present.filter(|present| size.is_none_or(|size| size == present.size)).cloned();
     let version = same.unwrap_or_else(|| FileVersion { size: size.unwrap_or(0), ..FileVersion::default() });
-    let decision = Decision { version, processed_ms: now_ms, ..Decision::default() };
+    let decision = Decision { version, processed_ms: now_ms, adopted: true, ..Decision::default() };
     match (state.as_deref(), commit_time) {
-        (None | Some("INGESTED" | "COMMITTED"), Some(_)) => {
-            Some(Decision { state: FileState::Ingested, adopted: true, ..decision })
-        }
+        (None | Some("INGESTED" | "COMMITTED"), Some(_)) => Some(Decision { state: FileState::Ingested, ..decision }),
         (Some("INGESTED"), None) => {
-            let reason = "Auto Loader shows it as INGESTED with no commit_time, so its rows may be in the table; run Auto Loader once more and adopt again, or `landfall replay` it";
+            let reason = "Auto Loader shows it as INGESTED with no commit_time, so its rows may be in the table; run Auto Loader once more and adopt again, or name it in `landfall replay`";
             Some(Decision { state: FileState::Failed, error: Some(reason.into()), ..decision })
         }
         _ => None,
@@ -128,7 +131,7 @@ fn read_export(name: &str, export: Bytes) -> Result<Vec<Exported>, Refusal> {
     let refusal = |cause: String| {
         Refusal::new(
             format!("{name} cannot be read: {cause}"),
-            "save `SELECT * FROM cloud_files_state(...)` as one .csv, .json or .parquet file",
+            "save cloud_files_state(), with `path` and `commit_time`, as one .csv, .json or .parquet file",
         )
     };
     let format = Format::of_file(name).ok_or_else(|| refusal("its name shows no format".into()))?;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use landfall_contract::options::OnOverwrite;
 use landfall_state::{Decision, Entry, FileRecord, FileState, FileVersion, Progress, ReceiptId, RunId, Runs, discover};
 use landfall_table::Kind;
 use serde::Serialize;
@@ -104,18 +105,14 @@ impl Session {
             };
             let (files, mut proposal) = (decisions.len(), self.propose(Kind::Repair));
             proposal.planned_under = ReceiptId(self.table.snapshot.txn.unwrap_or(0));
-            // Its id must be above every id that a state, a receipt or a row has seen.
-            let highest_run = decisions
-                .values()
-                .filter_map(|decision| decision.runs.as_ref()?.1.0.split('-').next()?.parse().ok())
-                .max();
-            let last_stored = self.receipts.list().await?.last().map(|(id, _)| *id);
-            proposal.receipt.id = self
-                .progress()
-                .await?
-                .settled
-                .max(last_stored.unwrap_or_default())
-                .max(ReceiptId(highest_run.unwrap_or(0)));
+            let loads =
+                decisions.values().filter_map(|decision| decision.runs.as_ref()?.1.0.split('-').next()?.parse().ok());
+            proposal.receipt.id = self.highest_id().await?.max(ReceiptId(loads.max().unwrap_or(0)));
+            // No evidence can be made from the receipts behind a repair.
+            match self.follow_receipts_to(proposal.planned_under).await {
+                Ok(()) | Err(Error::Inconsistent(_)) => {}
+                Err(error) => return Err(error),
+            }
             proposal.receipt.files = decisions
                 .into_iter()
                 .map(|(key, decision)| Entry { key, seen: None, decision: Some(decision) })
@@ -125,6 +122,12 @@ impl Session {
             }
         }
         Err(Error::contended())
+    }
+
+    /// The highest receipt id that the table, the state or the checkpoint has seen. A repair's must be above it.
+    async fn highest_id(&self) -> Result<ReceiptId, Error> {
+        let last_stored = self.receipts.list().await?.last().map(|(id, _)| *id).unwrap_or_default();
+        Ok(self.progress().await?.settled.max(last_stored).max(ReceiptId(self.table.snapshot.txn.unwrap_or(0))))
     }
 
     /// Makes the records say what the receipts say.
@@ -174,14 +177,26 @@ impl Session {
         let last_ms = ingested_ms.chain(known.values().map(|decision| decision.commit_ms)).max().unwrap_or(now_ms);
         let same_table = self.table.snapshot.txn.is_some();
 
+        // A file in doubt has no rows in the table, but any earlier batch may have put some in quarantine.
+        let so_far = Runs(RunId::default(), RunId::new(self.highest_id().await?, u64::MAX));
+        let options = &self.contract().options;
+        let appends =
+            options.allow_overwrites && options.on_overwrite == OnOverwrite::Append && options.clean_mode.is_none();
         let mut in_doubt = 0;
         let mut doubt = |version: FileVersion| {
             in_doubt += 1;
             let error = Some("repair found no rows of it, and it may have been loaded, undone or set aside before; `landfall replay` loads it, and `landfall undo` keeps it out".into());
-            Decision { state: FileState::Failed, version, error, processed_ms: now_ms, ..Decision::default() }
+            Decision {
+                state: FileState::Failed,
+                version,
+                error,
+                runs: Some(so_far.clone()),
+                processed_ms: now_ms,
+                ..Decision::default()
+            }
         };
         let mut decisions: BTreeMap<String, Decision> =
-            census.keys().map(|key| (key.clone(), from_rows(&census, key, listed.get(key)))).collect();
+            census.keys().map(|key| (key.clone(), from_rows(&census, key, listed.get(key), appends))).collect();
         for (key, decision) in known {
             let agrees = rows_since(&census, &key, decision.runs.as_ref()).0 == decision.rows
                 && (decision.runs.is_some() || !census.contains_key(&key));
@@ -202,11 +217,13 @@ impl Session {
 }
 
 /// A file whose size and time are those in its last rows is taken to be what was loaded. Any other shows as overwritten.
-fn from_rows(census: &Census, key: &str, present: Option<&FileVersion>) -> Decision {
+fn from_rows(census: &Census, key: &str, present: Option<&FileVersion>, appends: bool) -> Decision {
     let loads = &census[key];
     let (Some((first, _)), Some((last, load))) = (loads.first_key_value(), loads.last_key_value()) else {
         unreachable!("a census has no empty entry")
     };
+    // Unless overwrites are appended, earlier loads are of files that cleanSource removed. No replay may take their rows.
+    let first = if appends { first } else { last };
     let loaded = FileVersion { size: load.file_size, modified_ms: load.modified_ms, ..FileVersion::default() };
     // S3 gives whole seconds in one call and may give milliseconds in another.
     let same = present.filter(|present| {
@@ -216,7 +233,7 @@ fn from_rows(census: &Census, key: &str, present: Option<&FileVersion>) -> Decis
     Decision {
         state: FileState::Ingested,
         version: same.cloned().unwrap_or(loaded),
-        rows: loads.values().map(|load| load.rows).sum(),
+        rows: loads.range(first.clone()..).map(|(_, load)| load.rows).sum(),
         runs: Some(Runs(RunId(first.clone()), RunId(last.clone()))),
         processed_ms: load.ingested_ms,
         commit_ms: load.ingested_ms,

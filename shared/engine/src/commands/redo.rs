@@ -68,7 +68,7 @@ impl Session {
     pub async fn undo(&mut self, glob: &str) -> Result<Removal, Error> {
         self.start().await?;
         let undo = async |session: &mut Self| {
-            let records = session.choose(&Choice::Glob(glob.into())).await?;
+            let records = session.read_chosen(&Choice::Glob(glob.into())).await?;
             let (mut proposal, mut removal) = (session.propose(Kind::Undo), session.removal(&records, false).await?);
             session.remove_rows(&mut proposal, &records.iter().collect::<Vec<_>>()).await?;
             removal.data_files_rewritten = proposal.removes.len();
@@ -94,8 +94,19 @@ impl Session {
         Ok(Removal { table_version: receipt.map(|receipt| receipt.table_version), ..removal })
     }
 
+    /// The chosen records, from a state that was not emptied or restored while they were read.
     async fn choose(&mut self, choice: &Choice) -> Result<Vec<FileRecord>, Error> {
-        self.start().await?;
+        for _ in 0..MAX_PLANS {
+            self.start().await?;
+            let records = self.read_chosen(choice).await;
+            if self.state_is_current().await? {
+                return records;
+            }
+        }
+        Err(Error::contended())
+    }
+
+    async fn read_chosen(&self, choice: &Choice) -> Result<Vec<FileRecord>, Error> {
         let decided = |wanted: fn(&Decision, i64) -> bool, time_ms: i64| {
             move |record: &FileRecord| record.decision.as_ref().is_some_and(|decision| wanted(decision, time_ms))
         };
@@ -125,9 +136,12 @@ impl Session {
             Choice::Since(time_ms) => self.matching(None, decided(tried, *time_ms)).await?,
             Choice::All => self.matching(None, decided(tried, i64::MIN)).await?,
         };
-        if let Some(adopted) =
-            records.iter().find(|record| record.decision.as_ref().is_some_and(|decision| decision.adopted))
-        {
+        let is_adopted = |record: &FileRecord, state| {
+            record.decision.as_ref().is_some_and(|decision| decision.adopted && decision.state == state)
+        };
+        // Auto Loader may have loaded a file that `adopt` left in doubt, so that too must be named.
+        records.retain(|record| matches!(choice, Choice::Glob(_)) || !is_adopted(record, FileState::Failed));
+        if let Some(adopted) = records.iter().find(|record| is_adopted(record, FileState::Ingested)) {
             return Err(Error::refused(
                 format!(
                     "{} was adopted from Auto Loader, so its rows have no `_metadata` to find them by",
@@ -144,7 +158,9 @@ impl Session {
 
     /// With `find_files`, this also refuses a table whose rows cannot be removed.
     async fn removal(&self, records: &[FileRecord], find_files: bool) -> Result<Removal, Error> {
-        let rows = RowSet::new(&self.row_ranges(&records.iter().filter(|_| find_files).collect::<Vec<_>>()));
+        let rows = RowSet::new(
+            &self.row_ranges(records.iter().filter(|_| find_files).map(|record| (&record.key, &record.decision))),
+        );
         Ok(Removal {
             dry_run: find_files,
             files: records.len(),

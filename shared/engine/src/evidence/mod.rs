@@ -48,7 +48,11 @@ impl Session {
 
     /// Brings the runs, quality and quarantine tables up to the head.
     pub(crate) async fn follow_receipts(&self) -> Result<(), Error> {
-        let (head, epoch) = (self.head, self.epoch);
+        self.follow_receipts_to(self.head).await
+    }
+
+    pub(crate) async fn follow_receipts_to(&self, head: ReceiptId) -> Result<(), Error> {
+        let epoch = self.epoch;
         if self.progress().await?.evidence >= head {
             return Ok(());
         }

@@ -4,7 +4,7 @@ use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use futures::TryStreamExt;
 use landfall_contract::Field;
 use landfall_formats::JsonRenderer;
-use landfall_state::{Progress, ReceiptId};
+use landfall_state::ReceiptId;
 use landfall_table::{Counts, LiveFile, Metadata, Table};
 use serde_json::Value;
 
@@ -22,7 +22,6 @@ impl Session {
             return Ok(());
         }
         self.close_killed_runs().await?;
-        self.stream.ledger.update_note(|progress: &mut Progress| progress.run_open = true).await?;
         let (started_ms, head_at_start) = *self.evidence.opened.insert((self.stream.now_ms(), self.head));
         let run = RunRow {
             stream_run_id: &self.stream_run_id,
@@ -71,14 +70,10 @@ impl Session {
             self.recount(&mut run).await?;
         }
         self.put_runs(vec![stream_row(self.contract(), &run)], opened.is_none()).await?;
-        self.stream.ledger.update_note(|progress: &mut Progress| progress.run_open = false).await?;
         followed
     }
 
     async fn close_killed_runs(&mut self) -> Result<(), Error> {
-        if !self.progress().await?.run_open {
-            return Ok(());
-        }
         let (table, now_ms) = (self.streams_table().await?, self.stream.now_ms());
         let mut closed = Vec::new();
         for row in self
@@ -113,7 +108,7 @@ impl Session {
         if !closed.is_empty() {
             self.put_runs(closed, false).await?;
         }
-        Ok(self.stream.ledger.update_note(|progress: &mut Progress| progress.run_open = false).await?)
+        Ok(())
     }
 
     /// Takes a run's counts from its receipts.

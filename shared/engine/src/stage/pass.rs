@@ -54,6 +54,8 @@ pub(super) struct Output {
     pub file: DataFile,
 }
 
+type Storing = JoinHandle<Result<(), TableError>>;
+
 pub(super) struct Pass<'a> {
     pub stream: &'a Stream,
     pub batch: &'a Batch,
@@ -69,7 +71,7 @@ pub(super) struct Pass<'a> {
     bytes_read: AtomicU64,
     runtime: Handle,
     storing: Arc<Semaphore>,
-    outputs: Mutex<Vec<(Output, JoinHandle<Result<(), TableError>>)>>,
+    outputs: Mutex<Vec<(Output, Storing)>>,
     halted: Arc<AtomicBool>,
 }
 

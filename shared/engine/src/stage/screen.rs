@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::*;
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::FilterBuilder;
+use arrow::datatypes::{DataType, Date32Type, TimestampMicrosecondType};
 use arrow::error::ArrowError;
 use landfall_contract::{Check, Contract, Field, OnQualityFail, Rule, Severity, Type};
 use landfall_formats::{Decoded, JsonRenderer, arrow_type, misfits};
@@ -80,6 +81,15 @@ pub(super) fn screen(pass: &Pass, decoded: Decoded, segments: &[Segment]) -> Res
         .filter_map(|((field, column), _)| Some((&field.name, &null_breaches(field, column)? & &written)))
         .collect();
 
+    let partitions = blueprint
+        .table
+        .fields
+        .iter()
+        .zip(&columns)
+        .filter(|(field, _)| blueprint.table.partition_by.contains(&field.name));
+    let unspellable: Vec<_> =
+        partitions.filter_map(|(field, column)| Some((&field.name, &outside_calendar(column)? & &written))).collect();
+
     let (mut start, mut alive) = (0, BooleanBufferBuilder::new(rows));
     for segment in segments {
         let count = |rows: &BooleanBuffer| rows.slice(start, segment.rows).count_set_bits() as u64;
@@ -102,7 +112,7 @@ pub(super) fn screen(pass: &Pass, decoded: Decoded, segments: &[Segment]) -> Res
 
         let failing = removing.iter().filter(|_| contract.on_quality_fail == OnQualityFail::Fail);
         if let Some((rule, row)) = failing.filter_map(|(rule, broken)| Some((rule, first(broken)?))).next() {
-            let fix = "mend the file, or set `on_quality_fail: quarantine` and run `landfall replay --failed`";
+            let fix = "mend the file, or set `on_quality_fail: quarantine` and run `landfall replay STREAM --failed`";
             report.fail(Failure::Rejected(format!(
                 "row_index {row} breaks the rule {} ({}); {fix}",
                 rule.name, rule.message
@@ -110,6 +120,9 @@ pub(super) fn screen(pass: &Pass, decoded: Decoded, segments: &[Segment]) -> Res
         }
         if let Some((name, row)) = breaches.iter().find_map(|(name, breaches)| Some((name, first(breaches)?))) {
             report.fail(Failure::Rejected(format!("row_index {row} has a null in `{name}`, which the table declares NOT NULL; add a not_null rule to quarantine such rows")));
+        }
+        if let Some((name, row)) = unspellable.iter().find_map(|(name, rows)| Some((name, first(rows)?))) {
+            report.fail(Failure::Rejected(format!("row_index {row} has a partition value in `{name}` outside the years 1 to 9999; mend it, or quarantine it with a rule")));
         }
         report.has_output |= report.failure.is_none();
         alive.append_n(segment.rows, report.failure.is_none());
@@ -174,6 +187,25 @@ fn quarantine(
         aside.set_indices().enumerate().map(row).collect(),
         paths,
     ))
+}
+
+/// The rows of a date or time column that Delta's log has no spelling for.
+fn outside_calendar(array: &ArrayRef) -> Option<BooleanBuffer> {
+    const DAYS: std::ops::Range<i64> = -719_162..2_932_897;
+    let outside = |days: Option<i64>| days.is_some_and(|days| !DAYS.contains(&days));
+    match array.data_type() {
+        DataType::Date32 => {
+            Some(array.as_primitive::<Date32Type>().iter().map(|days| outside(days.map(i64::from))).collect())
+        }
+        DataType::Timestamp(..) => Some(
+            array
+                .as_primitive::<TimestampMicrosecondType>()
+                .iter()
+                .map(|time| outside(time.map(|micros| micros.div_euclid(86_400_000_000))))
+                .collect(),
+        ),
+        _ => None,
+    }
 }
 
 /// The rows that have a null where another engine's schema forbids one, if it forbids any.

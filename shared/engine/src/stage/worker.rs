@@ -18,7 +18,7 @@ use crate::Error;
 use crate::evidence::tables::QUARANTINE;
 
 /// A data file is closed at this size, so that storing it overlaps with decoding the next.
-const DATA_FILE_BYTES: usize = 24 << 20;
+const DATA_FILE_BYTES: usize = 16 << 20;
 /// Batches of one piece that wait for their row numbers, before the thread waits too.
 const MAX_WAITING_BATCHES: usize = 8;
 

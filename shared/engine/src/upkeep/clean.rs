@@ -5,7 +5,7 @@
 
 use futures::StreamExt;
 use landfall_contract::options::CleanMode;
-use landfall_state::{Archive, Decision, DiscoveryMode, Entry, FileRecord, FileState, Removal, Removed, SourceError};
+use landfall_state::{Archive, Decision, Entry, FileRecord, FileState, Removal, Removed, SourceError};
 use landfall_table::{Kind, Receipt};
 
 use crate::census::{RowSet, rows_since};
@@ -61,13 +61,11 @@ impl Session {
                     // Quarantined rows are a file's rows too.
                     session.follow_receipts().await?;
                 }
-                let confirmed = session.confirmed(records, &mut found).await?;
-                proposal.receipt.files = futures::stream::iter(confirmed)
+                let intents = futures::stream::iter(records)
                     .map(|record| session.intent(record, mode))
-                    .buffered(REMOVALS_IN_FLIGHT)
-                    .filter_map(async |entry| entry)
-                    .collect()
-                    .await;
+                    .buffered(REMOVALS_IN_FLIGHT);
+                proposal.receipt.files =
+                    session.confirmed(intents.filter_map(async |entry| entry).collect().await, &mut found).await?;
                 found.files_cleaned = if session.dry_run { proposal.receipt.files.len() as u64 } else { 0 };
                 Ok(((!proposal.receipt.files.is_empty()).then_some(proposal), found))
             };
@@ -81,12 +79,12 @@ impl Session {
     }
 
     /// Those of the files whose rows are all in the table, once each.
-    async fn confirmed(&self, mut records: Vec<FileRecord>, summary: &mut Summary) -> Result<Vec<FileRecord>, Error> {
-        if records.is_empty() {
-            return Ok(records);
+    async fn confirmed(&self, mut entries: Vec<Entry>, summary: &mut Summary) -> Result<Vec<Entry>, Error> {
+        if entries.is_empty() {
+            return Ok(entries);
         }
-        let census = match self.census(Some(&RowSet::new(&self.row_ranges(&records.iter().collect::<Vec<_>>())))).await
-        {
+        let ranges = self.row_ranges(entries.iter().map(|entry| (&entry.key, &entry.decision)));
+        let census = match self.census(Some(&RowSet::new(&ranges))).await {
             Err(Error::Refused(unreadable)) => {
                 summary.report(
                     self.contract().source.path.url(),
@@ -96,30 +94,27 @@ impl Session {
             }
             census => census?,
         };
-        records.retain(|record| {
-            let whole = record
-                .decision
+        entries.retain(|Entry { key, decision, .. }| {
+            let whole = decision
                 .as_ref()
-                .is_some_and(|decision| rows_since(&census, &record.key, decision.runs.as_ref()) == (decision.rows, 0));
+                .is_some_and(|decision| rows_since(&census, key, decision.runs.as_ref()) == (decision.rows, 0));
             if !whole {
                 summary.report(
-                    self.contract().source.root.url_of(&record.key),
-                    "it was not cleaned, as the table no longer has exactly its rows; see `landfall verify`".into(),
+                    self.contract().source.root.url_of(key),
+                    "it was not cleaned, as the table no longer has exactly its rows; see `landfall verify STREAM`"
+                        .into(),
                 );
             }
             whole
         });
-        Ok(records)
+        Ok(entries)
     }
 
     /// Names the object as it is now, if that is still the content that was loaded.
     async fn intent(&self, record: FileRecord, mode: CleanMode) -> Option<Entry> {
         let loaded = record.examined()?.clone();
-        let version = match self.stream.source.stat(&record.key).await {
-            Ok(version) => Some(version).filter(|version| version.etag == loaded.etag)?,
-            Err(SourceError::Missing) => loaded,
-            Err(_) => return None,
-        };
+        // A file that is absent now may come back, as when a disk is mounted again, and must then still be known.
+        let version = self.stream.source.stat(&record.key).await.ok().filter(|version| version.etag == loaded.etag)?;
         let location = self
             .contract()
             .options
@@ -140,25 +135,22 @@ impl Session {
             Some(intent) => intent,
             None => fetch(&self.receipts, self.head).await?,
         };
-        let record = |entry: &Entry| FileRecord {
-            decision: entry.decision.clone(),
-            ..FileRecord::new(&entry.key, Default::default(), DiscoveryMode::Receipt, 0)
-        };
-        let confirmed = self.confirmed(intent.files.iter().map(record).collect(), &mut summary).await?;
+        let confirmed = self.confirmed(intent.files.clone(), &mut summary).await?;
         let confirmed: foldhash::HashSet<&str> = confirmed.iter().map(|record| record.key.as_str()).collect();
         let carry_out = async |entry: &Entry| {
             self.carry_out(entry, &intent, confirmed.contains(entry.key.as_str()), is_fresh).await
         };
-        let outcomes: Vec<_> = futures::stream::iter(&intent.files)
-            .map(|entry| carry_out(entry))
-            .buffered(REMOVALS_IN_FLIGHT)
-            .collect()
-            .await;
+        let outcomes: Vec<_> =
+            futures::stream::iter(&intent.files).map(carry_out).buffered(REMOVALS_IN_FLIGHT).collect().await;
 
         let mut proposal = self.propose(Kind::CleanOutcome);
         for (entry, outcome) in intent.files.iter().zip(outcomes) {
             let (decision, trouble) = outcome?;
             summary.files_cleaned += u64::from(decision.is_removed());
+            if decision.overwritten_by.is_some() {
+                summary.counts.files_overwritten += 1;
+                summary.report(self.contract().source.root.url_of(&entry.key), "it was not cleaned, as its bytes changed while its size and time did not; `landfall replay` loads them".into());
+            }
             if let Some(trouble) = trouble {
                 summary.report(
                     self.contract().source.root.url_of(&entry.key),
@@ -200,7 +192,7 @@ impl Session {
             // Its size and time are as they were, and its bytes are not.
             (Ok(version), Some(Ok(_))) if version == decision.version => decision.overwritten_by = Some(version),
             (Ok(version), _) if version == decision.version => {}
-            (Ok(_), None | Some(Ok(_))) if fresh => {}
+            (Ok(_), Some(Ok(_))) | (Ok(_) | Err(SourceError::Missing), None) if fresh => {}
             (Ok(_) | Err(SourceError::Missing), _) => decision.archive = gone(None),
             (Err(error), _) => return Err(error.into()),
         }

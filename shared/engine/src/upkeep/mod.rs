@@ -39,18 +39,24 @@ impl Session {
         if !dry_run {
             self.close_run(&Summary::default()).await?;
         }
-        let mut done = Maintenance { dry_run, files_forgotten: self.expire().await?, ..Maintenance::default() };
-        let cleaned = self.clean_source(None, deadline_ms).await?;
-        (done.source_files_cleaned, done.problems) = (cleaned.files_cleaned, cleaned.problems);
-        done.receipts_folded = self.fold().await?;
-        done.litter_removed = self.remove_litter().await?;
+        let mut done = Maintenance { dry_run, ..Maintenance::default() };
+        let stream_upkeep = async {
+            done.files_forgotten = self.expire().await?;
+            let cleaned = self.clean_source(None, deadline_ms).await?;
+            (done.source_files_cleaned, done.problems) = (cleaned.files_cleaned, cleaned.problems);
+            done.receipts_folded = self.fold().await?;
+            done.litter_removed = self.remove_litter().await?;
+            Ok(())
+        };
+        // The tables are tidied even if those steps fail.
+        let kept_up: Result<(), Error> = stream_upkeep.await;
 
         tidy(&stream, &mut self.table, &has_time, &mut done).await?;
         for spec in tables::ALL {
             tidy(&stream, &mut self.evidence_table(spec).await?, &has_time, &mut done).await?;
         }
         done.out_of_time = !has_time();
-        Ok(done)
+        kept_up.map(|()| done)
     }
 }
 

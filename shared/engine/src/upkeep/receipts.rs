@@ -1,15 +1,15 @@
 //! Keeps the receipts and the file state from growing for ever: expiry, folding and litter.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
-use landfall_state::{Entry, FileRecord, ReceiptId, SourceError, discover};
+use landfall_state::{Decision, Entry, FileRecord, ReceiptId, SourceError, discover};
 use landfall_table::{Kind, Table};
 
 use crate::chain::{self, Chain};
 use crate::{Error, Session};
 
 /// A shorter chain is quick enough to rebuild the state from.
-const FOLD_AT: usize = 100;
+const FOLD_AT: u64 = 100;
 
 impl Session {
     /// Forgets files that were decided longer ago than maxFileAge and are gone from the source.
@@ -39,20 +39,26 @@ impl Session {
 
     /// Replaces a long chain by one receipt with every decision. Returns how many it stands for.
     pub(super) async fn fold(&mut self) -> Result<u64, Error> {
+        // A busy stream overtakes a fold, so each further try reads only the receipts since the last.
+        let (mut decisions, mut read_to, mut length) = (BTreeMap::new(), ReceiptId::default(), 0);
         let fold = async |session: &mut Self| {
-            let length = Chain::walk(&session.receipts, session.head, ReceiptId::default()).await?.ids().len();
+            let chain = Chain::walk(&session.receipts, session.head, read_to).await?;
+            length += chain.ids().len() as u64;
             if length < FOLD_AT || session.dry_run {
-                return Ok((None, if length < FOLD_AT { 0 } else { length as u64 }));
+                return Ok((None, if length < FOLD_AT { 0 } else { length }));
             }
+            chain::apply(chain, &mut decisions).await?;
+            read_to = session.head;
             // No evidence can be made from the receipts behind a fold.
             session.follow_receipts().await?;
             let mut proposal = session.propose(Kind::Fold);
-            let decisions = chain::decisions(&session.receipts, session.head).await?;
-            proposal.receipt.files = decisions
-                .into_iter()
-                .map(|(key, decision)| Entry { key, seen: None, decision: Some(decision) })
-                .collect();
-            Ok((Some(proposal), length as u64))
+            let entry = |(key, decision): (&String, &Decision)| Entry {
+                key: key.clone(),
+                seen: None,
+                decision: Some(decision.clone()),
+            };
+            proposal.receipt.files = decisions.iter().map(entry).collect();
+            Ok((Some(proposal), length))
         };
         Ok(self.decide(fold).await?.1)
     }
