@@ -101,7 +101,7 @@ impl Rows {
         // A sample ends at its byte budget, so it is read in small steps.
         self.len >= self.decoder.layout.max_rows
             || self.bytes >= MAX_BATCH_BYTES
-            || (self.sampling && self.tally.bytes_read >= 32 << 10)
+            || (self.sampling && self.tally.bytes_read >= 128 << 10)
     }
 
     pub fn take_tally(&mut self) -> Tally {
@@ -164,12 +164,13 @@ impl Rows {
         let start = cursor.at;
         let whole = self.decoder.layout.options.variant_column.is_some();
         if self.sampling {
-            let depth = self.decoder.layout.options.max_nesting_depth;
-            let text = cursor.skip(depth)?;
-            if !whole {
-                self.observer.record(&mut self.tally.shape, text);
+            if !self.observer.pass_familiar(&mut self.tally.shape, cursor) {
+                let text = cursor.skip(self.decoder.layout.options.max_nesting_depth)?;
+                if !whole {
+                    self.observer.record(&mut self.tally.shape, text);
+                }
             }
-            self.tally.bytes_read += text.len() as u64;
+            self.tally.bytes_read += (cursor.at - start) as u64;
             return Ok(());
         }
         self.begin_row();

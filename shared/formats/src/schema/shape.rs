@@ -169,7 +169,7 @@ impl Observer {
 
     /// Describes the text of a JSON object that was checked already.
     pub fn record(&mut self, shape: &mut Shape, text: &[u8]) {
-        let described = self.value(shape, &mut Cursor::new(text, true), 0);
+        let described = self.value::<true>(shape, &mut Cursor::new(text, true), 0);
         debug_assert!(described.is_ok());
     }
 
@@ -180,63 +180,84 @@ impl Observer {
         }
     }
 
-    fn value(&mut self, shape: &mut Shape, cursor: &mut Cursor, depth: usize) -> Result<(), Stop> {
+    /// Checks and passes the object at the cursor in one go, if `shape` describes it already. Most records of a sample
+    /// are like that. Any other must be checked first, so that a corrupt one leaves no trace.
+    pub fn pass_familiar(&mut self, shape: &mut Shape, cursor: &mut Cursor) -> bool {
+        let start = cursor.at;
+        let familiar = !self.measures && self.from_json && self.value::<false>(shape, cursor, 0).is_ok();
+        cursor.at = if familiar { cursor.at } else { start };
+        familiar
+    }
+
+    /// Unless it `LEARNS`, it stops at whatever would change the shape.
+    fn value<const LEARNS: bool>(&mut self, shape: &mut Shape, cursor: &mut Cursor, depth: usize) -> Result<(), Stop> {
+        let note = |shape: &mut Shape, kind: u16| {
+            if LEARNS || shape.kinds & kind == kind { Ok(()).inspect(|()| shape.kinds |= kind) } else { Err(Stop::Bad) }
+        };
+        let limit = self.converter.options.max_nesting_depth;
         match cursor.peek()? {
-            b'{' | b'[' if depth >= self.max_depth => shape.kinds |= cursor.skip(usize::MAX).map(|_| kind::TEXT)?,
+            b'{' | b'[' if depth >= self.max_depth || (!LEARNS && depth >= limit) => {
+                cursor.skip(if LEARNS { usize::MAX } else { limit - depth.min(limit) })?;
+                note(shape, kind::TEXT)
+            }
             b'{' => {
-                shape.kinds |= kind::OBJECT;
+                note(shape, kind::OBJECT)?;
                 let (mut more, mut expected) = (cursor.enter(b'}')?, 0);
                 while more {
-                    match cursor
-                        .key()?
-                        .text(&mut self.scratch)
-                        .and_then(|name| shape.place(expected, name, &mut self.room))
-                    {
+                    let room = if LEARNS { &mut self.room } else { &mut 0 };
+                    match cursor.key()?.text(&mut self.scratch).and_then(|name| shape.place(expected, name, room)) {
                         Some(at) => {
-                            expected = self.value(&mut shape.fields[at].1, cursor, depth + 1).map(|()| at + 1)?
+                            expected =
+                                self.value::<LEARNS>(&mut shape.fields[at].1, cursor, depth + 1).map(|()| at + 1)?
                         }
-                        None => drop(cursor.skip(usize::MAX)?),
+                        None if LEARNS => drop(cursor.skip(usize::MAX)?),
+                        None => return Err(Stop::Bad),
                     }
                     more = cursor.next_member(b'}')?;
                 }
+                Ok(())
             }
             b'[' => {
-                shape.kinds |= kind::ARRAY;
+                note(shape, kind::ARRAY)?;
                 let mut more = cursor.enter(b']')?;
                 while more {
                     // In XML an array is only a repeat, so its elements are described as if each stood alone.
-                    let (element, depth) = if self.from_xml {
-                        (&mut *shape, depth)
-                    } else {
-                        (&mut **shape.element.get_or_insert_default(), depth + 1)
-                    };
-                    self.value(element, cursor, depth)?;
+                    match self.from_xml {
+                        true => self.value::<LEARNS>(shape, cursor, depth)?,
+                        false => self.value::<LEARNS>(shape.element.get_or_insert_default(), cursor, depth + 1)?,
+                    }
                     more = cursor.next_member(b']')?;
                 }
+                Ok(())
             }
             b'"' => {
-                let (string, options) = (cursor.string()?, &self.converter.options);
-                if self.from_json && (!options.infer_timestamps || shape.kinds & kind::TEXT != 0) {
-                    shape.kinds |= kind::TEXT;
-                } else if let Some(text) = string.text(&mut self.scratch) {
-                    match self.from_json {
-                        true => {
-                            shape.kinds |= self.converter.timestamp(text, true).map_or(kind::TEXT, |_| kind::TIMESTAMP)
-                        }
-                        false => text_value(shape, text, &mut self.converter, self.measures),
-                    }
+                let string = cursor.string()?;
+                if self.from_json && (!self.converter.options.infer_timestamps || shape.kinds & kind::TEXT != 0) {
+                    return note(shape, kind::TEXT);
                 }
+                match string.text(&mut self.scratch) {
+                    Some(text) if self.from_json => {
+                        return note(
+                            shape,
+                            self.converter.timestamp(text, true).map_or(kind::TEXT, |_| kind::TIMESTAMP),
+                        );
+                    }
+                    Some(text) => text_value(shape, text, &mut self.converter, self.measures),
+                    None => {}
+                }
+                Ok(())
             }
             _ => match cursor.number() {
-                Some(number) => number_value(shape, number, self.measures),
+                Some(number) => {
+                    note(shape, number_kind(number)).inspect(|()| measure(shape, number.text, self.measures))
+                }
                 None => match cursor.word()? {
-                    b"null" => {}
-                    b"true" | b"false" => shape.kinds |= kind::BOOLEAN,
-                    _ => shape.kinds |= kind::FRACTION,
+                    b"null" => Ok(()),
+                    b"true" | b"false" => note(shape, kind::BOOLEAN),
+                    _ => note(shape, kind::FRACTION),
                 },
             },
         }
-        Ok(())
     }
 }
 
@@ -254,7 +275,8 @@ fn text_value(shape: &mut Shape, text: &[u8], converter: &mut Converter, measure
         return;
     }
     if let Some(number) = converter.number(text, false) {
-        return number_value(shape, number, measures);
+        shape.kinds |= number_kind(number);
+        return measure(shape, number.text, measures);
     }
     shape.kinds |= match text {
         _ if converter.options.infer_dates && !text.contains(&b':') && converter.date(text).is_some() => kind::DATE,
@@ -266,20 +288,20 @@ fn text_value(shape: &mut Shape, text: &[u8], converter: &mut Converter, measure
 }
 
 #[inline(always)]
-fn number_value(shape: &mut Shape, number: Number, measures: bool) {
-    let whole = number.whole.then(|| number.to_i64());
-    shape.kinds |= match whole {
-        Some(Some(_)) => kind::WHOLE,
-        Some(None) => kind::HUGE,
-        None => number.to_f64().map_or(kind::TEXT, |_| kind::FRACTION),
-    };
-    if measures {
-        Number::slowly(number.text, |number| {
-            let (places, value) = (number.places(), number.to_i64().unwrap_or(0));
-            shape.outgrows_float |= number.to_f32().is_none() && number.to_f64().is_some();
-            shape.places = (shape.places.0.max(places.0), shape.places.1.max(places.1));
-            shape.whole_range = (shape.whole_range.0.min(value), shape.whole_range.1.max(value));
-            Some(())
-        });
+fn number_kind(number: Number) -> u16 {
+    match number.whole {
+        true => number.to_i64().map_or(kind::HUGE, |_| kind::WHOLE),
+        false => number.to_f64().map_or(kind::TEXT, |_| kind::FRACTION),
+    }
+}
+
+/// Notes how wide a type the number needs, if types may widen.
+#[inline(always)]
+fn measure(shape: &mut Shape, text: &[u8], measures: bool) {
+    if let Some(number) = measures.then(|| Number::slowly(text, Some)).flatten() {
+        let (places, value) = (number.places(), number.to_i64().unwrap_or(0));
+        shape.outgrows_float |= number.to_f32().is_none() && number.to_f64().is_some();
+        shape.places = (shape.places.0.max(places.0), shape.places.1.max(places.1));
+        shape.whole_range = (shape.whole_range.0.min(value), shape.whole_range.1.max(value));
     }
 }

@@ -41,10 +41,10 @@ impl Scratch {
     }
 
     fn compress(&mut self, bytes: &[u8], content: Content) -> Bytes {
-        // Most of the gain is from entropy coding. A small table of matches stays in the first cache, and takes a third off
-        // the time. Packed indexes hardly compress, so for them a very low level only skims.
+        // Most of the gain is from entropy coding. A small table of matches stays in the first cache, and finds fewer
+        // matches that save little. Packed indexes hardly compress, so for them a very low level only skims.
         let (level, hash_log) = match content {
-            Content::Text => (1, 11),
+            Content::Text => (1, 9),
             Content::Numbers => (1, 8),
             Content::Indexes => (-50, 8),
         };
