@@ -85,3 +85,20 @@ fn adopted_files_cannot_be_replayed_or_undone() {
     lake.ask(0, &["undo", "begun.json"]);
     assert_eq!(lake.ids(), "1");
 }
+
+#[test]
+fn a_file_left_in_doubt_is_replayed_only_by_name() {
+    let lake = left_by_spark();
+    let rows = json!([
+        {"path": "/Volumes/main/landing/done%201.json", "commit_time": "2024-02-01T00:00:00Z"},
+        {"path": "/Volumes/main/landing/begun.json", "ingestion_state": "INGESTED"},
+    ]);
+    lake.write("export.json", lines(rows));
+    assert_eq!(lake.ask(0, &["adopt", "--from", "export.json"])["files_in_doubt"], 1);
+    lake.ask(0, &["replay", "--failed"]);
+    assert_eq!(lake.ids(), "1");
+    assert_eq!(lake.file("begun.json")["ingestion_state"], "FAILED");
+    lake.ask(0, &["replay", "begun.json"]);
+    assert_eq!(lake.ids(), "1 2");
+    assert_eq!(lake.file("begun.json")["ingestion_state"], "INGESTED");
+}

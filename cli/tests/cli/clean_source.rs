@@ -14,6 +14,10 @@ fn cleaning(mode: &str) -> Lake {
     lake
 }
 
+fn delete_at_once(lake: &Lake) {
+    lake.set_options(json!({"cleanSource": "DELETE", "cleanSource.retentionDuration": "0 seconds"}));
+}
+
 /// Dates every decision earlier, since the binary's clock cannot be set. The next command reads them back.
 fn age_by_days(lake: &Lake, days: i64) {
     for name in lake.list(&format!("{CHECKPOINT}/receipts")) {
@@ -88,7 +92,7 @@ fn files_whose_rows_are_not_in_the_table_stay() {
     lake.put("corrupt.json", "[{");
     lake.run();
     lake.ask(0, &["undo", "undone.json"]);
-    lake.set_options(json!({"cleanSource": "DELETE", "cleanSource.retentionDuration": "0 seconds"}));
+    delete_at_once(&lake);
     lake.ask(0, &["maintain"]);
     assert_eq!(lake.list("landing"), ["_hidden.json", "corrupt.json", "deleted.json", "existing.json", "undone.json"]);
 }
@@ -122,4 +126,66 @@ fn max_file_age_forgets_only_old_files_that_are_gone() {
     assert_eq!(lake.states(), json!({"old-here.json": "INGESTED", "recent-gone.json": "INGESTED"}));
     assert_eq!(lake.ids(), "1 2 3");
     lake.ask(0, &["verify"]);
+}
+
+#[test]
+fn a_file_that_was_away_during_cleaning_does_not_load_twice() {
+    let lake = Lake::plain();
+    lake.put_ids("a.json", "a");
+    lake.run();
+    delete_at_once(&lake);
+    lake.rename("landing/a.json", "away/a.json");
+    assert_eq!(lake.ask(0, &["maintain"])["source_files_cleaned"], 0);
+    lake.rename("away/a.json", "landing/a.json");
+    assert_has(&lake.run(), json!({"files_ingested": 0, "files_cleaned": 1}));
+    assert_eq!(lake.ids(), "a");
+}
+
+#[test]
+fn a_replay_after_repair_keeps_the_rows_of_a_deleted_namesake() {
+    let lake = cleaning("DELETE");
+    lake.put_ids("a.json", "first");
+    lake.run();
+    assert!(!lake.exists("landing/a.json"));
+    // Clearing the options brings back the default retention, so the second file stays.
+    lake.set_options(Value::Null);
+    lake.set_options(json!({"cleanSource": "DELETE"}));
+    lake.put_ids("a.json", "second");
+    lake.run();
+    lake.remove(&format!("{CHECKPOINT}/receipts"));
+    lake.lose_state();
+    lake.ask(0, &["repair"]);
+    assert_eq!(lake.ask(0, &["replay", "a.json"])["files_ingested"], 1);
+    assert_eq!(lake.ids(), "first second");
+}
+
+#[test]
+fn a_file_that_went_back_to_earlier_content_is_cleaned_once() {
+    let lake = Lake::json(json!({"allowOverwrites": true}));
+    for content in ["a", "b", "a"] {
+        lake.put_ids("a.json", content);
+        lake.run();
+    }
+    delete_at_once(&lake);
+    assert_eq!(lake.run()["files_cleaned"], 1);
+    assert!(!lake.exists("landing/a.json"));
+    let version = lake.table().version;
+    lake.run();
+    assert_eq!(lake.table().version, version);
+    assert_eq!(lake.ids(), "a b");
+}
+
+#[test]
+fn cleaning_is_refused_if_the_evidence_shows_another_reader() {
+    let lake = Lake::plain();
+    lake.amend(json!({"target": {"path": "other"}, "evidence": {"path": "audit"}}));
+    lake.put_ids("a.json", "a");
+    lake.run();
+    lake.amend(json!({"target": {"path": "table"}}));
+    lake.run();
+    delete_at_once(&lake);
+    for command in ["run", "maintain"] {
+        assert_names(lake.refusal(&[command]), "cleanSource evidence.path");
+    }
+    assert!(lake.exists("landing/a.json"));
 }

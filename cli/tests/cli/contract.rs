@@ -43,6 +43,7 @@ fn a_bad_key_is_refused_by_name() {
         (json!({"on_quality_fail": "ignore"}), "on_quality_fail"),
         (json!({"source": {"format": "xml"}}), "rowTag"),
         (json!({"source": {"path": "elsewhere"}}), "elsewhere"),
+        (json!({"source": {"path": "table/raw/_in"}}), "source vacuum"),
         (json!({"target": {"path": "landing/bronze"}}), "landing"),
         (json!({"target": {"partition_by": ["region"]}}), "region"),
         (json!({"derived_columns": {"loud": "upper(title)"}}), "title"),

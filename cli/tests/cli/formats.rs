@@ -4,6 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Date32Array, Float64Array, Int32Array, Int64Array, ListArray, StringArray, UInt32Array};
 use arrow::datatypes::Int64Type;
+use parquet::data_type::{FixedLenByteArray, FixedLenByteArrayType};
+use parquet::file::writer::SerializedFileWriter;
+use parquet::schema::parser::parse_message_type;
 use serde_json::{Value, json};
 
 use crate::harness::{Lake, assert_names, items, parquet_of, select};
@@ -28,6 +31,24 @@ fn parquet_keeps_its_types_and_merges_its_schemas() {
     let expected = json!([[u32::MAX, "2024-01-01", [1, null], null], [-1, null, null, 0.25]]);
     assert_eq!(lake.select("count day marks ratio"), expected);
     assert_eq!(lake.file("c.parquet")["ingestion_state"], "FAILED");
+}
+
+#[test]
+fn a_parquet_uuid_loads_as_text() {
+    let schema = parse_message_type("message row { REQUIRED FIXED_LEN_BYTE_ARRAY (16) id (UUID); }").unwrap();
+    let uuid = FixedLenByteArray::from(0x0011_2233_4455_6677_8899_aabb_ccdd_eeff_u128.to_be_bytes().to_vec());
+    let mut writer = SerializedFileWriter::new(Vec::<u8>::new(), Arc::new(schema), Arc::default()).unwrap();
+    let mut group = writer.next_row_group().unwrap();
+    let mut column = group.next_column().unwrap().unwrap();
+    column.typed::<FixedLenByteArrayType>().write_batch(&[uuid], None, None).unwrap();
+    column.close().unwrap();
+    group.close().unwrap();
+
+    let lake = Lake::new("parquet", json!({}));
+    lake.put("a.parquet", writer.into_inner().unwrap());
+    lake.run();
+    assert_eq!(lake.table().types(), json!({"id": "string"}));
+    assert_eq!(lake.ids(), "00112233-4455-6677-8899-aabbccddeeff");
 }
 
 #[test]

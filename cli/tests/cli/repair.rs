@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{CHECKPOINT, Lake, assert_has, assert_names};
+use crate::harness::{CHECKPOINT, Lake, assert_has, assert_names, select};
 
 fn loaded() -> Lake {
     let lake = Lake::plain();
@@ -122,4 +122,19 @@ fn a_moved_source_keeps_its_files_and_their_rows() {
     lake.ask(0, &["replay", "a.json"]);
     assert_eq!(lake.ids(), "a1 a2 b");
     assert_eq!(lake.select("_metadata.file_path")[0], lake.url("moved/a.json"));
+}
+
+#[test]
+fn a_wholly_quarantined_file_is_in_quarantine_once_after_repair_and_replay() {
+    let lake = loaded();
+    lake.amend(json!({"quality_rules": {"not_null": "id"}, "on_quality_fail": "quarantine"}));
+    lake.put_rows("bad.json", json!([{"id": null}, {"id": null}]));
+    assert_eq!(lake.run()["total_rows_quarantined"], 2);
+    lake.remove(&format!("{CHECKPOINT}/receipts"));
+    lake.lose_state();
+    assert_eq!(lake.ask(0, &["repair"])["files_in_doubt"], 1);
+    assert_eq!(lake.ask(0, &["replay", "--failed"])["total_rows_quarantined"], 2);
+    let url = lake.url("landing/bad.json");
+    assert_eq!(select(&lake.evidence("quarantine"), "file_path"), json!([url, url]));
+    assert_eq!(lake.ids(), "a1 a2");
 }

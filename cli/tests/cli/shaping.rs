@@ -88,3 +88,15 @@ fn partitions_hold_any_value_through_undo_and_compaction() {
     lake.put_ids("d.json", "d");
     assert_names(lake.refusal(&["run"]), "partition_by");
 }
+
+#[test]
+fn a_partition_date_past_the_year_9999_fails_only_its_file() {
+    let lake = Lake::json(json!({"schema": "p INT"}));
+    lake.amend(json!({"derived_columns": {"d": "CAST(p AS DATE)"}, "target": {"partition_by": ["d"]}}));
+    lake.put_rows("far.json", json!([{"p": 1}, {"p": 1_700_000_000}]));
+    lake.put_rows("near.json", json!([{"p": 19_723}]));
+    lake.ask(3, &["run"]);
+    assert_eq!(lake.states(), json!({"far.json": "FAILED", "near.json": "INGESTED"}));
+    assert_names(&lake.file("far.json")["error"], "`d` 9999");
+    assert_eq!(lake.select("p d"), json!([[19_723, "2024-01-01"]]));
+}
