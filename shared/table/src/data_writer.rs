@@ -20,9 +20,9 @@ use crate::encode::{Encoder, Scratch, parquet_schema};
 use crate::statistics::delta_statistics;
 
 /// Rows of a partitioned table wait until there are this many bytes of them, so that each partition gets a fair page.
-const WAITING_BYTES: usize = 24 << 20;
+const WAITING_BYTES: usize = 16 << 20;
 /// With more than this in open files, all are closed. So memory does not grow with the partitions.
-const OPEN_BYTES: usize = 48 << 20;
+const OPEN_BYTES: usize = 28 << 20;
 const PAGE_ROWS: usize = 32 << 10;
 /// File systems allow names of 255 bytes. The log holds the whole value.
 const MAX_FOLDER_BYTES: usize = 200;

@@ -39,7 +39,7 @@ impl Fetcher {
     pub fn new(source: Arc<dyn Source>, columnar: bool, sampling: bool) -> Self {
         let (blocks, ahead, kept) = match (source.is_remote(), columnar) {
             (false, false) => (1, 0, 1),
-            (false, true) => (1, 0, 24),
+            (false, true) => (1, 0, 16),
             (true, _) if sampling => (1, 0, 4),
             (true, false) => (8, 4, 1),
             (true, true) => (2, 1, 40),

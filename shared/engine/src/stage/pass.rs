@@ -20,7 +20,7 @@ use crate::schema::blueprint::{Blueprint, Feed};
 use crate::{Error, Stream};
 
 /// Finished data files that may wait to be stored, in MiB. A small one counts as one.
-const STORING_MIB: u32 = 40;
+const STORING_MIB: u32 = 34;
 /// Room for records as deep as maxNestingDepth allows, in a debug build too.
 const STACK_BYTES: usize = 32 << 20;
 

@@ -1,5 +1,6 @@
 //! CSV rows into columns, matched by each file's own header or by position.
 
+mod fast;
 mod header;
 mod split;
 
@@ -7,9 +8,7 @@ use std::sync::Arc;
 
 use landfall_contract::Options;
 
-use crate::convert::number::Number;
 use crate::json::cursor::quote;
-use crate::rows::column::Data;
 use crate::rows::record::Match;
 use crate::text::Text;
 use crate::{Layout, ReadError, Reader, Rows};
@@ -63,15 +62,15 @@ impl Reader for CsvReader {
                     rows.observer.cell(&mut rows.tally.shape, at, name, None);
                 }
             }
-            if plain
-                && !whole
-                && !has_new
-                && !rows.sampling
-                && options.number_style.is_none()
-                && self.dialect.is_plain()
-            {
-                let bytes = plain_rows(&self.dialect, self.text.window(), &columns, options.max_record_bytes, rows);
-                self.text.consume(bytes);
+            if plain && !whole && options.number_style.is_none() && self.dialect.is_plain() {
+                let (window, limit) = (self.text.window(), options.max_record_bytes);
+                self.text.consume(match rows.sampling {
+                    true if !layout.watches_misfits => {
+                        fast::pass_familiar_rows(&self.dialect, window, columns.len(), limit, rows)
+                    }
+                    false if !has_new => fast::decode_rows(&self.dialect, window, &columns, limit, rows),
+                    _ => 0,
+                });
             }
             let (window, ended) = (self.text.window(), self.text.ended());
             if rows.is_full() || (ended && window.is_empty()) {
@@ -147,56 +146,6 @@ impl CsvReader {
         }
         json.push(b'}');
         if rows.push_json(&json) { Ok(()) } else { rows.corrupt_record(line, || self.text.line(0)) }
-    }
-}
-
-/// The fast path: splits and converts in one pass, up to the first row that is in any way unusual, which it leaves to
-/// the general path. Returns the bytes that it took.
-#[inline(never)]
-fn plain_rows(dialect: &Dialect, text: &[u8], columns: &[Match], max_record_bytes: usize, rows: &mut Rows) -> usize {
-    let mut start = 0;
-    while !rows.is_full() {
-        rows.begin_row();
-        let Some(end) = plain_row(dialect, text, start, columns, rows).filter(|end| end - start <= max_record_bytes)
-        else {
-            rows.truncate(rows.len());
-            break;
-        };
-        rows.end_row(end - start);
-        start = end;
-    }
-    start
-}
-
-#[inline(always)]
-fn plain_row(dialect: &Dialect, text: &[u8], start: usize, columns: &[Match], rows: &mut Rows) -> Option<usize> {
-    let (row, delimiter, mut at) = (rows.len(), dialect.delimiter[0], start);
-    for (position, found) in columns.iter().enumerate() {
-        if position > 0 {
-            (*text.get(at)? == delimiter).then(|| at += 1)?;
-        }
-        let (column, first) = (&mut rows.root.columns[found.column()?], *text.get(at)?);
-        if first == delimiter || first == b'\n' || first == b'\r' {
-            continue;
-        }
-        (column.len <= row).then(|| column.pad(row))?;
-        let pushed = if let Data::Integer { .. } | Data::Double(_) = column.data {
-            let number = Number::scan(&text[at..]).filter(|number| !number.padded)?;
-            at += number.text.len();
-            column.push_number(number)
-        } else {
-            let cell;
-            (cell, at) = dialect.plain_cell(text, at)?;
-            column.push_text(cell, &mut rows.decoder.converter)
-        };
-        pushed.then_some(())?;
-    }
-    // A row that may be blank is for the general path to judge.
-    match text[at..] {
-        _ if columns.is_empty() || at - start < columns.len() || (columns.len() < 2 && text[start] <= b' ') => None,
-        [b'\n', ..] => Some(at + 1),
-        [b'\r', b'\n', ..] => Some(at + 2),
-        _ => None,
     }
 }
 

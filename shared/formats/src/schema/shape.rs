@@ -131,7 +131,7 @@ impl Shape {
 
 /// Describes records.
 pub(crate) struct Observer {
-    converter: Converter,
+    pub converter: Converter,
     /// How many more fields may be noted before the next reset.
     room: usize,
     max_depth: usize,
@@ -263,32 +263,39 @@ impl Observer {
 
 #[inline]
 fn text_value(shape: &mut Shape, text: &[u8], converter: &mut Converter, measures: bool) {
+    if let Some(number) = measures.then(|| converter.number(text.trim_ascii(), false)).flatten() {
+        measure(shape, number.text, true);
+    }
+    shape.kinds |= text_kind(shape.kinds, text, converter, measures);
+}
+
+/// The kind of a cell, or 0 if it adds nothing to the `known` ones.
+#[inline(always)]
+pub(crate) fn text_kind(known: u16, text: &[u8], converter: &mut Converter, measures: bool) -> u16 {
     let text = text.trim_ascii();
-    if text.is_empty() || (shape.kinds & kind::TEXT != 0 && !measures) {
-        return;
+    if text.is_empty()
+        || (known & kind::TEXT != 0 && !measures)
+        || (known & kind::TIMESTAMP != 0 && converter.timestamp(text, true).is_some())
+    {
+        return 0;
     }
     if !converter.options.infer_types && !measures {
-        shape.kinds |= kind::TEXT;
-        return;
-    }
-    if shape.kinds & kind::TIMESTAMP != 0 && converter.timestamp(text, true).is_some() {
-        return;
+        return kind::TEXT;
     }
     if let Some(number) = converter.number(text, false) {
-        shape.kinds |= number_kind(number);
-        return measure(shape, number.text, measures);
+        return number_kind(number);
     }
-    shape.kinds |= match text {
+    match text {
         _ if converter.options.infer_dates && !text.contains(&b':') && converter.date(text).is_some() => kind::DATE,
         _ if converter.timestamp(text, true).is_some() => kind::TIMESTAMP,
         _ if boolean(text).is_some() => kind::BOOLEAN,
         _ if converter.non_finite(text).is_some() => kind::FRACTION,
         _ => kind::TEXT,
-    };
+    }
 }
 
 #[inline(always)]
-fn number_kind(number: Number) -> u16 {
+pub(crate) fn number_kind(number: Number) -> u16 {
     match number.whole {
         true => number.to_i64().map_or(kind::HUGE, |_| kind::WHOLE),
         false => number.to_f64().map_or(kind::TEXT, |_| kind::FRACTION),

@@ -232,3 +232,43 @@ fn garbage_never_panics_a_reader() {
         assert!(rows > 0, "no garbage got as far as a row with {{{options}}}");
     }
 }
+
+/// A `nullValue` that no cell has turns the fast path off, and changes nothing else.
+#[test]
+fn the_fast_path_for_csv_agrees_with_the_general_one() {
+    const USUAL: [&[&str]; 4] =
+        [&["1", "-20", "123456789012"], &["2.5", "7", "1e3"], &["2026-01-02 03:04:05"], &["a", "\"b,c\""]];
+    const ODD: [&str; 14] = [
+        "",
+        "\"\"",
+        " ",
+        " 5",
+        "007",
+        "+1",
+        "1.",
+        "1e",
+        "9007199254740993",
+        "NaN",
+        "\"1\"",
+        "\"a\"\"b\"",
+        "\"x\ny\"",
+        "5,5",
+    ];
+    let mut rng = fastrand::Rng::with_seed(11);
+    for _ in 0..150 {
+        let mut file = "n,x,at,s\n".to_string();
+        for _ in 0..rng.usize(1..30) {
+            let cells =
+                USUAL.map(|usual| *if rng.u8(..25) == 0 { rng.choice(&ODD) } else { rng.choice(usual) }.unwrap());
+            file += &(if rng.u8(..20) == 0 { ",,,".into() } else { cells.join(",") } + ["\n", "\r\n"][rng.usize(..2)]);
+        }
+        for options in ["inferColumnTypes: true", "schema: 'n INT, x DOUBLE, at TIMESTAMP, s STRING'"] {
+            let load = |more: &str| {
+                Stream::new("csv", &format!("{options}{more}"))
+                    .load_whole(&file)
+                    .map(|loaded| (loaded.schema(), loaded.lines()))
+            };
+            assert_eq!(load(""), load(", nullValue: never"), "{file}");
+        }
+    }
+}
