@@ -41,7 +41,7 @@ impl Dynamo {
         let hash = xxh3_128(key.as_bytes());
         match space {
             Space::Files => (self.shard(hash % SHARDS), format!("{hash:032x}")),
-            Space::Notes => (format!("{}#{key}", self.stream), format!("note#{key}")),
+            Space::Notes => (format!("{}#notes", self.stream), format!("note#{hash:032x}")),
         }
     }
 

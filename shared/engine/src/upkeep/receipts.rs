@@ -76,7 +76,8 @@ impl Session {
             }
         }
         let mut count = 0;
-        for (id, written_ms) in self.receipts.list().await? {
+        let stored = self.receipts.list().await?;
+        for &(id, written_ms) in &stored {
             if id < self.head
                 && ids.binary_search(&id).is_err()
                 && (id > in_use_from || written_ms < a_day_ago_ms - Table::VACUUM_FLOOR_MS)
@@ -87,6 +88,9 @@ impl Session {
                 }
             }
         }
+        // Age is judged by the storage's own clock too, so that a clock which runs ahead takes no batch's staged rows.
+        let newest_ms = stored.iter().map(|(_, written_ms)| *written_ms).max().unwrap_or(0);
+        let a_day_ago_ms = a_day_ago_ms.min(newest_ms - Table::VACUUM_FLOOR_MS);
         let staged = self.stream.staged_quarantine();
         for (name, _) in staged
             .list()

@@ -12,8 +12,10 @@ use std::slice::IterMut;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray};
+use arrow::datatypes::{FieldRef, Schema};
 use bytes::Bytes;
 use landfall_contract::{Field, Type};
+use parquet::arrow::{add_encoded_arrow_schema_to_metadata, parquet_to_arrow_schema};
 use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::errors::Result;
 use parquet::file::properties::WriterProperties;
@@ -77,7 +79,7 @@ impl Encoder {
         let file = match &mut self.file {
             Some(file) => file,
             none => {
-                let properties = Arc::new(WriterProperties::builder().set_offset_index_disabled(true).build());
+                let properties = Arc::new(writer_properties(&self.schema)?);
                 none.insert(SerializedFileWriter::new(
                     Vec::with_capacity(room),
                     self.schema.root_schema_ptr(),
@@ -100,6 +102,24 @@ impl Encoder {
         self.close_group(scratch)?;
         Ok((self.file.map(SerializedFileWriter::into_inner).transpose()?.unwrap_or_default().into(), self.summaries))
     }
+}
+
+/// Engines built on Arrow, such as Sail, know a VARIANT only by the Arrow schema in the footer.
+fn writer_properties(schema: &SchemaDescriptor) -> Result<WriterProperties> {
+    let mut properties = WriterProperties::builder().set_offset_index_disabled(true).build();
+    let is_variant =
+        |column: &TypePtr| matches!(column.get_basic_info().logical_type_ref(), Some(LogicalType::Variant(_)));
+    let columns = schema.root_schema().get_fields();
+    if columns.iter().any(is_variant) {
+        let extension = [("ARROW:extension:name".to_string(), "arrow.parquet.variant".to_string())];
+        let mark = |(field, column): (&FieldRef, &TypePtr)| match is_variant(column) {
+            true => Arc::new(field.as_ref().clone().with_metadata(extension.clone().into())),
+            false => field.clone(),
+        };
+        let fields: Vec<_> = parquet_to_arrow_schema(schema, None)?.fields().iter().zip(columns).map(mark).collect();
+        add_encoded_arrow_schema_to_metadata(&Schema::new(fields), &mut properties);
+    }
+    Ok(properties)
 }
 
 /// `(level, depth)` are the definition and repetition levels of the node's parent.
