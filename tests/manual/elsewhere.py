@@ -28,7 +28,6 @@ RUNNERS = {
     # No suite runs the rest, which take too long. They are run by hand.
     'cargo install --locked --git "$REPOSITORY" landfall': Runner("cli/Cargo.toml", 'name = "landfall"'),
     "cargo install --locked --path cli": Runner("cli/Cargo.toml", 'name = "landfall"'),
-    "make -C landfall package": Runner("Makefile", "\npackage:"),
     "make simulate *": Runner("Makefile", "\nsimulate:"),
     "make bench": Runner("Makefile", "\nbench:"),
     "make bench-scale*": Runner("Makefile", "\nbench-scale:"),

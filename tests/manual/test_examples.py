@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from rig import tables
+from manual.pages import Page
+from rig import environment, tables
 from rig.stream import landfall
 
 pytestmark = pytest.mark.usefixtures("checkout")
@@ -104,6 +105,15 @@ def test_a_list_that_the_partner_sends_again_replaces_the_first():
         (300, "00417", Decimal("3.59")),
         (1200, "00417", Decimal("3.49")),
     ]
+
+
+def test_the_recipe_for_currency_reads_signs_and_brackets():
+    blocks = Page(environment.CHECKOUT / "docs/recipes.md").blocks()
+    Path("sales.yaml").write_text(next(text for _, text in blocks if "landing/sales" in text))
+    Path("landing/sales").mkdir(parents=True)
+    Path("landing/sales/monday.csv").write_text('item,net\ncoffee,"$1,204.50"\ntea,(35.00)\n')
+    landfall("run", "sales.yaml")
+    assert select("tables/sales", "item amount") == [("coffee", Decimal("1204.50")), ("tea", Decimal("-35.00"))]
 
 
 def test_a_takeover_keeps_auto_loaders_rows_and_loads_the_rest_once(checkout, monkeypatch):
