@@ -148,3 +148,102 @@ run "a_contract_of_the_wrong_shape_has_problems_and_no_error" {
     error_message = "The problems are ${jsonencode(output.problems)}."
   }
 }
+
+run "options_are_found_in_nested_mappings" {
+  command = plan
+  module { source = "./modules/contract" }
+  variables {
+    text = <<-YAML
+      source:
+        path: s3://lake/in
+        read:
+          cloudFiles: {useNotifications: false, cleanSource: MOVE, checkpoint_location: "s3://ops/cp", schemaHints: {}}
+        options:
+          spark: {databricks: {cloudFiles: {backfillInterval: 2 hours, cleanSource: {moveDestination: "s3://lake/done"}}}}
+      target: {path: "s3://lake/out"}
+    YAML
+  }
+
+  assert {
+    condition     = output.stream.lists_only && output.stream.backfill_schedule == "rate(120 minutes)" && length(output.problems) == 0
+    error_message = "The stream is ${jsonencode(output.stream)}, with the problems ${jsonencode(output.problems)}."
+  }
+  assert {
+    condition     = [for at in concat(output.stream.writes, output.stream.move_destination[*]) : at.folder] == ["out/", "cp/", "done/"]
+    error_message = "The stream is ${jsonencode(output.stream)}."
+  }
+}
+
+run "options_are_found_behind_prefixes_and_spaces_and_in_lists" {
+  command = plan
+  module { source = "./modules/contract" }
+  variables {
+    text = <<-YAML
+      source:
+        path: s3://lake/in
+        discovery: {strategy: " File_Listing "}
+        options:
+          spark.databricks.cloudFiles.backfillInterval: [2 hours]
+          CLEANSOURCE: null
+          cloud_files.clean_source: MOVE
+          cleanSource: {moveDestination: "s3://lake/done"}
+          " spark.databricks.checkpointLocation ": s3://ops/cp
+      target: {path: "s3://lake/out"}
+    YAML
+  }
+
+  assert {
+    condition     = output.stream.lists_only && output.stream.backfill_schedule == "rate(120 minutes)" && length(output.problems) == 0
+    error_message = "The stream is ${jsonencode(output.stream)}, with the problems ${jsonencode(output.problems)}."
+  }
+  assert {
+    condition     = [for at in concat(output.stream.writes, output.stream.move_destination[*]) : at.folder] == ["out/", "cp/", "done/"]
+    error_message = "The stream is ${jsonencode(output.stream)}."
+  }
+}
+
+run "what_terraform_would_read_differently_is_a_problem" {
+  command = plan
+  module { source = "./modules/contract" }
+  variables {
+    warehouse = "s3://house"
+    text      = <<-YAML
+      name: off
+      source:
+        path: s3://lake/in
+        read: {cleanSource: MOVE, cleanSource.moveDestination: "s3://lake/done"}
+        options: {cleanSource.moveDestination: "s3://lake/Done", backfillInterval: .5 days}
+        <<: {path: "s3://lake/other"}
+      layer: 2024-01-01
+      target: {catalog: 0b11, table: 2024_01, glue: {database: no, table: 1.10}}
+    YAML
+  }
+
+  assert {
+    condition = length(output.problems) == 9 && alltrue([
+      for cause in [
+        "`name`", "twice", "`backfillInterval`", "`<<`", "`layer`", "`target.catalog`", "`target.table`", "`target.glue.database`",
+        "`target.glue.table`",
+      ] : strcontains(join(" ", output.problems), cause)
+    ])
+    error_message = "The problems are ${jsonencode(output.problems)}."
+  }
+}
+
+run "names_in_quotes_or_with_a_word_are_text" {
+  command = plan
+  module { source = "./modules/contract" }
+  variables {
+    warehouse = "s3://house"
+    text      = <<-YAML
+      name: "off"
+      source: {path: "s3://lake/in"}
+      target: {catalog: 2024_sales, schema: "2024-01-01", table: '2024_01'}
+    YAML
+  }
+
+  assert {
+    condition     = output.stream.table.folder == "2024_sales/2024-01-01/2024_01/" && length(output.problems) == 0
+    error_message = "The table is ${jsonencode(output.stream.table)}, with the problems ${jsonencode(output.problems)}."
+  }
+}

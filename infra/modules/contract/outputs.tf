@@ -23,6 +23,10 @@ output "problems" {
       local.written.table == null ? "the target is missing. Set `target.path`, or `catalog`, `schema` and `table`." : "",
       local.by_catalog && local.warehouse == "" ? "the target is named by catalog. Set the module's `warehouse`." : "",
       local.clean_source == "MOVE" && local.written.move_destination == null ? "`cleanSource: MOVE` needs `cleanSource.moveDestination`." : "",
+      # landfall takes the last of two that differ only in letter case, and Terraform does not keep the order of keys.
+      length(distinct(lookup(local.option_values, "cleansourcemovedestination", []))) > 1 ? "`cleanSource.moveDestination` is given twice. Keep one." : "",
+      # Terraform lets a merged key replace one written above it, and landfall does not.
+      can(regex("(?m)(^|[{,])[ \\t-]*<<\\s*:", var.text)) ? "Terraform misreads YAML's merge key `<<`. Write the merged keys out." : "",
       local.has_glue && local.glue == null ? "`target.glue` needs a `database` and a `table`." : "",
       local.schedule != null && local.cron == null && !can(regex("^rate\\([1-9][0-9]* (minute|hour|day)s?\\)$", local.schedule)) ?
       "`trigger.schedule` is ${jsonencode(local.schedule)}. Write rate(15 minutes), or a cron of six fields such as cron(0 2 * * ? *)." : "",
@@ -32,11 +36,7 @@ output "problems" {
       "the ${replace(role, "_", " ")} ${jsonencode(local.written[role])} is not on S3. Use an s3:// URL, or map its prefix in the module's `mounts`."
       if url == null && !(role == "table" && local.by_catalog && local.warehouse == "")
     ],
-    [
-      # Terraform reads `no` as false and `007` as 7, and would grant access to the wrong folder.
-      for key, value in local.catalog_names : "`target.${key}` does not read as text. Put it in quotes."
-      if local.by_catalog && !startswith(jsonencode(value), "\"")
-    ],
+    [for key in local.unclear_names : "${key} does not read as text. Put it in quotes."],
     [
       for key, text in local.durations : "`${key}` is ${jsonencode(text)}. Write a number and a unit, such as \"12 hours\"."
       if key != "schedule" && !contains(keys(local.seconds), key)
