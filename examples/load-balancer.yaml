@@ -9,6 +9,7 @@ source:
     pathGlobFilter: "[0-9]*.log.gz"
     header: false
     delimiter: " "
+    escape: '\'
     nullValue: "-"
     # AWS adds fields at the end. Older lines get nulls, and a field past these is kept in `_rescued_data`.
     schema: >-

@@ -1,6 +1,6 @@
 //! The command line.
 
-use clap::{ArgGroup, Args, Parser, Subcommand};
+use clap::{ArgGroup, ArgMatches, Args, Parser, Subcommand};
 
 /// Loads files from S3 or a disk into a Delta table, exactly once.
 #[derive(Parser)]
@@ -187,4 +187,15 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of a contract, for editors
     JsonSchema,
+}
+
+/// The arguments that named the stream, quoted for a shell.
+pub fn stream_as_typed(typed: &ArgMatches) -> Option<String> {
+    let (_, command) = typed.subcommand()?;
+    let value = |name: &str| command.try_get_one::<String>(name).ok().flatten().map(String::as_str);
+    let mut words = vec![value("stream").or(value("table"))?];
+    for (flag, name) in [("--name", "name"), ("--deployment", "deployment")] {
+        words.extend(value(name).filter(|value| !value.is_empty()).into_iter().flat_map(|value| [flag, value]));
+    }
+    shlex::try_join(words).ok()
 }

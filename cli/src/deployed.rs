@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use crate::args::StreamArg;
 use crate::open::Context;
-use crate::output::{Output, cell, facts, grid, table};
+use crate::output::Output;
+use crate::tables::{cell, facts, grid, table};
 
 fn deployment(context: &Context) -> Result<&Deployment, Refusal> {
     context.deployment.as_ref().ok_or_else(|| {
@@ -17,7 +18,7 @@ fn deployment(context: &Context) -> Result<&Deployment, Refusal> {
     })
 }
 
-pub async fn status_of_all(context: &Context, output: Output) -> Result<(), Error> {
+pub async fn status_of_all(context: &Context, output: &Output) -> Result<(), Error> {
     let deployment = deployment(context)?;
     let (waiting, dead) = deployment.queue_sizes().await?;
     let status = async |label: &str| {
@@ -42,7 +43,7 @@ pub async fn status_of_all(context: &Context, output: Output) -> Result<(), Erro
     Ok(())
 }
 
-pub async fn doctor(context: &Context, stream: &StreamArg, output: Output) -> Result<u8, Error> {
+pub async fn doctor(context: &Context, stream: &StreamArg, output: &Output) -> Result<u8, Error> {
     let (deployment, opened) = (deployment(context)?, context.open(stream).await?);
     let table = async {
         let mut session = opened.session().await?;
@@ -70,7 +71,7 @@ pub async fn doctor(context: &Context, stream: &StreamArg, output: Output) -> Re
     Ok(if ok { 0 } else { 3 })
 }
 
-pub async fn backfill(context: &Context, arg: &StreamArg, output: Output) -> Result<(), Error> {
+pub async fn backfill(context: &Context, arg: &StreamArg, output: &Output) -> Result<(), Error> {
     let (deployment, stream) = (deployment(context)?, context.open(arg).await?.stream);
     let found = discover::list(&stream.ledger, &stream.contract, &*stream.source, None).await?;
     deployment.deployed(&arg.stream, &stream.contract, &stream.ledger).wake(Function::Scheduler, Task::Run, 0).await?;
@@ -78,7 +79,7 @@ pub async fn backfill(context: &Context, arg: &StreamArg, output: Output) -> Res
     Ok(())
 }
 
-pub async fn backfill_from(context: &Context, arg: &StreamArg, manifest: String, output: Output) -> Result<(), Error> {
+pub async fn backfill_from(context: &Context, arg: &StreamArg, manifest: String, output: &Output) -> Result<(), Error> {
     let deployment = deployment(context)?;
     let report = deployment.inventory(&manifest, &*deployment.contract(&arg.stream)?).await?;
     let inventory = Some(InventoryPlace { manifest, ..InventoryPlace::default() });
@@ -87,7 +88,7 @@ pub async fn backfill_from(context: &Context, arg: &StreamArg, manifest: String,
     Ok(())
 }
 
-pub async fn set_paused(context: &Context, arg: &StreamArg, paused: bool, output: Output) -> Result<(), Error> {
+pub async fn set_paused(context: &Context, arg: &StreamArg, paused: bool, output: &Output) -> Result<(), Error> {
     let (deployment, stream) = (deployment(context)?, context.open(arg).await?.stream);
     stream.ledger.update_note(|control: &mut Control| (control.paused, control.failures) = (paused, 0)).await?;
     if !paused {

@@ -9,22 +9,23 @@ use landfall_state::FileState;
 use serde_json::{Map, Value, json};
 
 use crate::open::Opened;
-use crate::output::{self, Output, facts, grid, safe, table};
-use crate::running::misfit_line;
+use crate::output::{self, Output, safe};
+use crate::report::misfit_line;
+use crate::tables::{cell, facts, grid, table};
 
 /// An aligned table holds all of its rows in memory. `--json` streams any number.
 const MAX_TEXT_ROWS: usize = 10_000;
 
 /// A session whose cache is up to date, unless the stream is stopped.
-pub async fn session(opened: &Opened) -> Result<Session, Error> {
+async fn session(opened: &Opened, output: &Output) -> Result<Session, Error> {
     let mut session = opened.session().await?;
     if let Some(stopped) = session.refresh_for_reading().await? {
-        output::note(&format!("warning: {}", safe(&stopped)));
+        output.warn(&stopped);
     }
     Ok(session)
 }
 
-pub async fn check(opened: &Opened, output: Output) -> Result<(), Error> {
+pub async fn check(opened: &Opened, output: &Output) -> Result<(), Error> {
     let (preview, contract) = (opened.session().await?.check().await?, &opened.stream.contract);
     let column = |field: &landfall_contract::Field| json!({"name": field.name, "type": field.kind.to_string(), "source_name": Some(field.source_name()).filter(|source| *source != field.name)});
     let report = json!({
@@ -32,7 +33,7 @@ pub async fn check(opened: &Opened, output: Output) -> Result<(), Error> {
         "files_sampled": preview.files_sampled, "schema": preview.columns.iter().map(column).collect::<Vec<_>>(),
         "partition_by": preview.partition_by, "rows": preview.rows, "rescued_columns": preview.misfits, "notes": contract.notes, "problems": preview.problems,
     });
-    preview.problems.iter().take(10).for_each(output::warn_of);
+    preview.problems.iter().take(10).for_each(|problem| output.report_problem(problem));
     output.show(&report, |report| {
         let about = ["source", "format", "table", "partition_by", "files_sampled"]
             .map(|key| (key.to_string(), report[key].clone()));
@@ -43,7 +44,13 @@ pub async fn check(opened: &Opened, output: Output) -> Result<(), Error> {
         let keys: Vec<&str> =
             report["rows"][0].as_object().into_iter().flatten().map(|(key, _)| key.as_str()).collect();
         parts.push(table(&report["rows"], &keys, ""));
-        parts.push(preview.misfits.iter().map(|misfit| format!("rescued: {}\n", misfit_line(misfit))).collect());
+        parts.push(
+            preview
+                .misfits
+                .iter()
+                .map(|misfit| format!("rescued: {}\n", output.hinted(&misfit_line(misfit))))
+                .collect(),
+        );
         parts.push(contract.notes.iter().map(|note| format!("not needed: {}\n", safe(note))).collect());
         parts.push(match preview.problems.len() as u64 {
             0 => "The contract is valid.".into(),
@@ -54,19 +61,19 @@ pub async fn check(opened: &Opened, output: Output) -> Result<(), Error> {
     Ok(())
 }
 
-pub async fn status(opened: &Opened, output: Output) -> Result<(), Error> {
-    output.show(&session(opened).await?.status().await?, |status| {
+pub async fn status(opened: &Opened, output: &Output) -> Result<(), Error> {
+    output.show(&session(opened, output).await?.status().await?, |status| {
         let mut lines = Map::new();
         for (key, value) in status.as_object().into_iter().flatten().filter(|(_, value)| **value != false) {
             let (label, text) = match key.as_str() {
-                "numFilesOutstanding" => ("files pending", output::cell(value)),
+                "numFilesOutstanding" => ("files pending", cell(value)),
                 "numBytesOutstanding" => ("size pending", HumanBytes(value.as_u64().unwrap_or_default()).to_string()),
                 "last_run" if value.is_null() => ("last run", "none".to_string()),
                 "last_run" => {
-                    let parts = ["status", "started_at_utc", "error_message"].map(|part| output::cell(&value[part]));
+                    let parts = ["status", "started_at_utc", "error_message"].map(|part| cell(&value[part]));
                     ("last run", parts.join(" "))
                 }
-                other => (other, output::cell(value)),
+                other => (other, cell(value)),
             };
             lines.insert(label.to_string(), Value::String(text));
         }
@@ -75,17 +82,18 @@ pub async fn status(opened: &Opened, output: Output) -> Result<(), Error> {
     Ok(())
 }
 
-pub async fn files(opened: &Opened, glob: Option<&str>, state: Option<&str>, output: Output) -> Result<(), Error> {
+pub async fn files(opened: &Opened, glob: Option<&str>, state: Option<&str>, output: &Output) -> Result<(), Error> {
     let parse = |name: &str| {
         let states = "choose PENDING, INGESTED, FAILED, SKIPPED_MISSING, SKIPPED_CORRUPTED, SKIPPED_EXISTING or UNDONE";
         serde_json::from_value::<FileState>(name.to_uppercase().into())
             .map_err(|_| Refusal::new(format!("`{name}` is not a file state"), states))
     };
     let state = state.map(parse).transpose()?;
-    let mut rows = session(opened).await?.files(glob, state).await?;
+    let mut rows = session(opened, output).await?.files(glob, state).await?;
     if !output.json {
         for row in &mut rows {
             row["file"] = opened.stream.contract.source.root.key_of(row["path"].as_str().unwrap_or_default()).into();
+            row["error"] = row["error"].as_str().map(|reason| output.hinted(reason)).into();
             row["state"] = row["ingestion_state"].clone();
             row["overwritten"] = if row["overwritten"] == true { "yes".into() } else { Value::Null };
         }
@@ -96,23 +104,37 @@ pub async fn files(opened: &Opened, glob: Option<&str>, state: Option<&str>, out
     Ok(())
 }
 
-pub async fn history(opened: &Opened, output: Output) -> Result<(), Error> {
+pub async fn history(opened: &Opened, output: &Output) -> Result<(), Error> {
     output.show(&opened.session().await?.history().await?, |runs| {
         let mut lines = Vec::new();
         for run in runs.as_array().into_iter().flatten() {
             let line = |id: String, of: &Value, rows: &str| {
                 json!({"run / batch": id, "started": of["started_at_utc"], "status": of["status"], "files": of["files_ingested"], "rows": of[rows], "error": of["error_message"]})
             };
-            lines.push(line(output::cell(&run["stream_run_id"]), run, "total_rows_written"));
-            lines.extend(run["batches"].as_array().into_iter().flatten().map(|batch| line(format!("  {}", output::cell(&batch["run_id"])), batch, "rows_written")));
+            lines.push(line(cell(&run["stream_run_id"]), run, "total_rows_written"));
+            lines.extend(run["batches"].as_array().into_iter().flatten().map(|batch| line(format!("  {}", cell(&batch["run_id"])), batch, "rows_written")));
         }
         table(&lines.into(), &["run / batch", "started", "status", "files", "rows", "error"], "No runs.")
     });
     Ok(())
 }
 
-pub async fn sql(opened: &Opened, query: &str, output: Output) -> Result<(), Error> {
-    let (schema, mut batches) = session(opened).await?.sql(query).await?;
+pub async fn schema_history(opened: &Opened, output: &Output) -> Result<(), Error> {
+    let keys = ["version", "time", "added", "retyped", "dropped", "file"];
+    let history = opened.session().await?.schema_history();
+    output.show(&history, |history| table(history, &keys, "landfall has added no column."));
+    Ok(())
+}
+
+/// Returns the exit status.
+pub async fn verify(opened: &Opened, output: &Output) -> Result<u8, Error> {
+    let audit = opened.session().await?.verify().await?;
+    output.show(&audit, |audit| output.hinted(&facts(audit)));
+    Ok(if audit.ok { 0 } else { 3 })
+}
+
+pub async fn sql(opened: &Opened, query: &str, output: &Output) -> Result<(), Error> {
+    let (schema, mut batches) = session(opened, output).await?.sql(query).await?;
     let (mut json, mut rows, mut count) = (b"[".to_vec(), Vec::new(), 0);
     while let Some(batch) = batches.try_next().await? {
         let whole = StructArray::from(batch);

@@ -5,15 +5,14 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use landfall_aws::{Deployment, Probe, S3Source, SdkConfig, s3_client};
-use landfall_contract::{Contract, Format, Location, Origin, Refusal};
-use landfall_engine::{Error, Session, Stream, stored_origin};
+use landfall_contract::{Contract, Location, Origin, Refusal};
+use landfall_engine::{Error, Session, Stream, origin_in, stored_origin};
 use landfall_local::{Directory, RunLock, Sqlite};
 use landfall_state::{ContentHash, Ledger, Source, SystemEnvironment};
 use landfall_table::{S3Access, Storage};
-use serde_json::json;
 use tokio::sync::OnceCell;
 
-use crate::args::{Ingest, StreamArg};
+use crate::args::StreamArg;
 
 /// AWS's settings are read only if something lies on S3.
 #[derive(Default)]
@@ -65,51 +64,50 @@ impl Context {
         self.open_contract(self.contract(arg).await?).await
     }
 
+    /// For the commands that read the source.
+    pub async fn open_with_source(&self, contract: Contract) -> Result<Opened, Error> {
+        self.require_source(&contract).await?;
+        self.open_contract(self.settle_format(contract, None).await?).await
+    }
+
     pub async fn contract(&self, StreamArg { stream, name }: &StreamArg) -> Result<Contract, Error> {
-        if let Some(deployment) = &self.deployment {
-            return Ok(Contract::clone(&*deployment.contract(stream)?));
-        }
         let path = Path::new(stream);
-        if !path.is_dir()
-            && (path.exists()
-                || (!stream.contains("://") && [".yaml", ".yml"].iter().any(|ending| stream.ends_with(ending))))
-        {
-            let unreadable = |error| {
-                Refusal::new(
-                    format!("the contract {stream} cannot be read: {error}"),
-                    "give the path of a YAML file in UTF-8",
-                )
-            };
-            let yaml = std::fs::read_to_string(path).map_err(unreadable)?;
-            let folder = std::path::absolute(path).map_err(unreadable)?.parent().map(PathBuf::from);
-            let contract = Contract::parse(Origin { folder, ..origin(yaml) })
-                .map_err(|refusal| Refusal::new(format!("{stream}: {}", refusal.cause), refusal.fix))?;
-            return match name {
-                Some(name) if *name != contract.name => Err(Refusal::new(
-                    format!("{stream} names its stream `{}`, not `{name}`", contract.name),
-                    "leave --name out",
-                )
-                .into()),
-                _ => Ok(contract),
-            };
+        let looks_like_file =
+            !stream.contains("://") && [".yaml", ".yml"].iter().any(|ending| stream.ends_with(ending));
+        let contract = match &self.deployment {
+            Some(deployment) => Contract::clone(&*deployment.contract(stream)?),
+            None if !path.is_dir() && (path.exists() || looks_like_file) => read_contract(path)?,
+            None => self.stored_contract(&location(stream)?, name.as_deref()).await?,
+        };
+        if let Some(name) = name.as_ref().filter(|name| **name != contract.name) {
+            let cause = format!("{stream} names its stream `{}`, not `{name}`", contract.name);
+            return Err(Refusal::new(cause, "leave --name out").into());
         }
-        let table = location(stream)?;
+        Ok(contract)
+    }
+
+    async fn stored_contract(&self, table: &Location, name: Option<&str>) -> Result<Contract, Error> {
         // The checkpoint may be on S3 even if the table is not.
-        let stored = match stored_origin(&table, name.as_deref(), self.s3_for(&[&table]).await).await {
+        let stored = match stored_origin(table, name, self.s3_for(&[table]).await).await {
             Err(Error::Unavailable(_)) if self.aws.get().is_none() => {
-                stored_origin(&table, name.as_deref(), Some(&self.aws().await.1)).await
+                stored_origin(table, name, Some(&self.aws().await.1)).await
             }
             stored => stored,
         };
         let contract = Contract::parse(stored?)?;
-        if contract.target.location != table {
-            return Err(Refusal::new(
-                format!("{table} was loaded as {}, and has been moved or copied", contract.target.location),
-                "give a contract that names its new place",
-            )
-            .into());
+        if contract.target.location != *table {
+            let cause = format!("{table} was loaded as {}, and has been moved or copied", contract.target.location);
+            return Err(Refusal::new(cause, "give a contract that names its new place").into());
         }
         Ok(contract)
+    }
+
+    /// The contract that the same stream last ran with, if it has run.
+    pub async fn last_contract(&self, contract: &Contract) -> Result<Option<Contract>, Error> {
+        let (table, checkpoint) = (&contract.target.location, &contract.checkpoint);
+        let origin = origin_in(&Storage::open(checkpoint, self.s3_for(&[checkpoint]).await)?).await?;
+        let last = origin.and_then(|origin| Contract::parse(origin).ok());
+        Ok(last.filter(|last| last.target.location == *table && last.name == contract.name))
     }
 
     pub async fn open_contract(&self, mut contract: Contract) -> Result<Opened, Error> {
@@ -140,7 +138,7 @@ impl Context {
         Ok(Opened { stream, local_folder: Some(folder) })
     }
 
-    async fn source(&self, contract: &mut Contract) -> Result<Arc<dyn Source>, Error> {
+    pub async fn source(&self, contract: &mut Contract) -> Result<Arc<dyn Source>, Error> {
         if let Location::Local(root) = &contract.source.root {
             return Ok(Arc::new(Directory::new(root.clone(), contract.source.clone())));
         }
@@ -159,61 +157,15 @@ impl Context {
                 S3Source::new(s3_client(&self.aws().await.0), contract.source.clone()).probe().await? != Probe::NoBucket
             }
         };
-        let missing = || {
-            Refusal::new(
-                format!("the source {} does not exist", contract.source.root),
-                "correct the path, or create it",
-            )
+        let cause = format!("the source {} does not exist", contract.source.root);
+        let on_databricks =
+            ["/Volumes/", "/mnt/"].iter().any(|mount| contract.source.root.to_string().starts_with(mount));
+        let fix = if on_databricks {
+            "correct the path, or map it with LANDFALL_MOUNTS"
+        } else {
+            "correct the path, or create it"
         };
-        Ok(exists.then_some(()).ok_or_else(missing)?)
-    }
-
-    /// The contract that `ingest`'s arguments stand for.
-    pub async fn ingest_contract(&self, ingest: &Ingest) -> Result<Contract, Error> {
-        if self.deployment.is_some() {
-            return Err(Refusal::new(
-                "`ingest` has no contract, so it belongs to no deployment",
-                "use `run LABEL`, or leave the deployment out",
-            )
-            .into());
-        }
-        let mut options = serde_json::Map::new();
-        for option in &ingest.options {
-            let (key, value) = option
-                .split_once('=')
-                .ok_or_else(|| Refusal::new(format!("the option `{option}` has no value"), "write -o KEY=VALUE"))?;
-            if options.insert(key.into(), value.into()).is_some_and(|earlier| earlier != value) {
-                return Err(Refusal::new(format!("{key} is given twice, with different values"), "keep one").into());
-            }
-        }
-        let option_format = options
-            .iter()
-            .find(|(key, _)| key.to_lowercase().trim_start_matches("cloudfiles.") == "format")
-            .and_then(|(_, format)| format.as_str());
-        let parse = |format: &str| {
-            let source =
-                json!({"path": ingest.source, "format": format, "read": {"schema": ingest.schema}, "options": options});
-            Contract::parse(origin(
-                json!({"name": ingest.name, "source": source, "target": {"path": ingest.table}}).to_string(),
-            ))
-        };
-        if let Some(format) = ingest.format.as_deref().or(option_format) {
-            return Ok(parse(format)?);
-        }
-        let mut any = parse("binaryFile")?;
-        self.require_source(&any).await?;
-        let files = self.source(&mut any).await?.list(&Default::default()).await?.files;
-        let Some(first) = files.first() else { return Ok(parse("json")?) };
-        let fix = "give --format, and leave other files out with -o pathGlobFilter='*.json'";
-        let format = Format::of_file(&first.key)
-            .ok_or_else(|| Refusal::new(format!("the name {} shows no format", first.key), fix))?;
-        match files.iter().find(|file| Format::of_file(&file.key) != Some(format)) {
-            Some(other) => {
-                Err(Refusal::new(format!("the names {} and {} show different formats", first.key, other.key), fix)
-                    .into())
-            }
-            None => Ok(parse(&format.to_string())?),
-        }
+        if exists { Ok(()) } else { Err(Refusal::new(cause, fix).into()) }
     }
 
     /// The whole of one file, on the disk or on S3.
@@ -224,7 +176,18 @@ impl Context {
     }
 }
 
-fn origin(yaml: String) -> Origin {
+fn read_contract(path: &Path) -> Result<Contract, Refusal> {
+    let unreadable = |error| {
+        let cause = format!("the contract {} cannot be read: {error}", path.display());
+        Refusal::new(cause, "give the path of a YAML file in UTF-8")
+    };
+    let yaml = std::fs::read_to_string(path).map_err(unreadable)?;
+    let folder = std::path::absolute(path).map_err(unreadable)?.parent().map(PathBuf::from);
+    Contract::parse(Origin { folder, ..origin(yaml) })
+        .map_err(|refusal| Refusal::new(format!("{}: {}", path.display(), refusal.cause), refusal.fix))
+}
+
+pub fn origin(yaml: String) -> Origin {
     let setting = |name: &str| std::env::var(name).unwrap_or_default();
     // Relative settings start where the command runs, not where the contract lies.
     let absolute = |text: &str| {
@@ -246,6 +209,7 @@ fn origin(yaml: String) -> Origin {
         folder: std::env::current_dir().ok(),
         mounts: mounts.join(","),
         warehouse: absolute(&setting("LANDFALL_WAREHOUSE")),
+        format_is_guess: false,
     }
 }
 

@@ -1,32 +1,65 @@
-//! What is printed: one JSON document, or aligned text. Text from files and contracts is made safe for a terminal.
-//!
-//! Only a terminal's text is fitted to a width. In a pipe, each row and each message stays on its line.
+//! What is printed: one JSON document, or text. Text from files and contracts is made safe for a terminal.
 
 use std::io::{ErrorKind, Write};
 
-use comfy_table::{ColumnConstraint, ContentArrangement, Table, presets};
+use comfy_table::Table;
 use landfall_contract::Refusal;
 use landfall_engine::{Error, Problem};
 use serde::Serialize;
 use serde_json::Value;
 
-/// The spaces after each column.
-const GAP: u16 = 2;
-/// Text that is wrapped any narrower than this is hard to read.
-const MIN_WRAPPED_WIDTH: u16 = 24;
 const HANGING_INDENT: &str = "    ";
 
-#[derive(Clone, Copy)]
 pub struct Output {
     pub json: bool,
+    /// What stands for STREAM in this command, so that a suggested one can be pasted.
+    pub stream: Option<String>,
 }
 
 impl Output {
     /// Prints `value` as JSON, or else what `text` makes of that JSON.
-    pub fn show(self, value: &impl Serialize, text: impl FnOnce(&Value) -> String) {
+    pub fn show(&self, value: &impl Serialize, text: impl FnOnce(&Value) -> String) {
         let value = serde_json::to_value(value).expect("reports are plain data");
         print(&if self.json { value.to_string() } else { wrap(&text(&value), Table::new().width()) });
     }
+
+    /// A message, with the stream filled in where it suggests a command.
+    pub fn hinted(&self, message: &str) -> String {
+        let Some(stream) = &self.stream else { return message.into() };
+        let fill = |part: &str| match part.starts_with("landfall ") {
+            true => part.replacen(" STREAM", &format!(" {}", safe(stream)), 1),
+            false => part.into(),
+        };
+        message.split('`').map(fill).collect::<Vec<_>>().join("`")
+    }
+
+    pub fn warn(&self, message: &str) {
+        note(&self.hinted(&format!("warning: {}", safe(message))));
+    }
+
+    pub fn report_problem(&self, Problem { path, reason }: &Problem) {
+        let (cause, fix) = cause_and_fix(reason);
+        let fix = fix.map(|fix| format!("\n  fix: {}", safe(fix))).unwrap_or_default();
+        note(&self.hinted(&format!("problem: {}\n  cause: {}{fix}", safe(path), safe(cause))));
+    }
+
+    pub fn report_error(&self, error: &Error) {
+        note(&self.hinted(&match error {
+            Error::Refused(Refusal { cause, fix }) | Error::Stopped(Refusal { cause, fix }) => {
+                format!("error: {}\n  fix: {}", safe(cause), safe(fix))
+            }
+            other => format!("error: {}", safe(&other.to_string())),
+        }));
+    }
+}
+
+/// A file's reason is its cause, then its fix, after the first semicolon that stands outside brackets and backticks.
+fn cause_and_fix(reason: &str) -> (&str, Option<&str>) {
+    let is_closed = |cause: &str| {
+        cause.matches('`').count().is_multiple_of(2) && cause.matches('(').count() <= cause.matches(')').count()
+    };
+    let end = reason.match_indices("; ").map(|(at, _)| at).find(|at| is_closed(&reason[..*at]));
+    end.map_or((reason, None), |at| (&reason[..at], Some(&reason[at + 2..])))
 }
 
 pub fn print(text: &str) {
@@ -80,110 +113,6 @@ pub fn safe(text: &str) -> String {
     text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
 }
 
-pub fn cell(value: &Value) -> String {
-    match value {
-        Value::Null => String::new(),
-        Value::String(text) => safe(text),
-        Value::Array(items) if items.iter().all(Value::is_string) => {
-            items.iter().map(cell).collect::<Vec<_>>().join(", ")
-        }
-        other => safe(&other.to_string()),
-    }
-}
-
-/// Aligned columns. A terminal wraps the last one; if that is not enough, each row becomes a list of names and values.
-pub fn grid(header: Vec<String>, rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    // A terminal that was never given a size reports a width of 0.
-    grid_within(Table::new().width().filter(|width| *width > 0), header, rows.into_iter().collect())
-}
-
-fn grid_within(width: Option<u16>, header: Vec<String>, rows: Vec<Vec<String>>) -> String {
-    let mut table = Table::new();
-    table.load_preset(presets::NOTHING).add_rows(rows);
-    if !header.is_empty() {
-        table.set_header(header.clone());
-    }
-    for column in table.column_iter_mut() {
-        column.set_padding((0, GAP));
-    }
-    let Some(width) = width else { return table.trim_fmt() };
-
-    let mut leading = table.column_max_content_widths();
-    let last = leading.pop().unwrap_or_default().min(MIN_WRAPPED_WIDTH);
-    let needed: usize = leading.iter().chain([&last]).map(|column| usize::from(*column) + usize::from(GAP)).sum();
-    if needed <= usize::from(width) {
-        table.set_constraints(vec![ColumnConstraint::ContentWidth; leading.len()]);
-    } else if table.is_empty() {
-        return header.join("\n");
-    } else if !header.is_empty() {
-        let mut pairs = Vec::new();
-        for row in table.row_iter() {
-            pairs.extend(header.iter().zip(row.cell_iter()).map(|(name, cell)| vec![name.clone(), cell.content()]));
-            pairs.push(vec![String::new(); 2]);
-        }
-        pairs.pop();
-        return grid_within(Some(width), Vec::new(), pairs);
-    }
-    table.set_width(width).set_content_arrangement(ContentArrangement::Dynamic).trim_fmt()
-}
-
-/// Objects as a table of these keys, leaving out any that no row has a value for.
-pub fn table(rows: &Value, keys: &[&str], if_empty: &str) -> String {
-    let rows = rows.as_array().map_or(&[][..], Vec::as_slice);
-    let keys: Vec<&str> =
-        keys.iter().copied().filter(|key| rows.iter().any(|row| !cell(&row[key]).is_empty())).collect();
-    if rows.is_empty() {
-        if_empty.into()
-    } else {
-        grid(
-            keys.iter().map(|key| safe(key)).collect(),
-            rows.iter().map(|row| keys.iter().map(|key| cell(&row[key])).collect()),
-        )
-    }
-}
-
-/// An object as a line for each value, then its problems.
-pub fn facts(report: &Value) -> String {
-    let shown =
-        report.as_object().into_iter().flatten().filter(|(key, value)| {
-            !["problems", "dry_run", "paths"].contains(&key.as_str()) && !cell(value).is_empty()
-        });
-    let mut text = grid(Vec::new(), shown.map(|(key, value)| vec![key.replace('_', " "), cell(value)]));
-    for problem in report["problems"].as_array().into_iter().flatten() {
-        text += &format!("\n\n{}\n  {}", cell(&problem["path"]), cell(&problem["reason"]));
-    }
-    if report["dry_run"] == true {
-        text += "\n\n";
-        for path in report["paths"].as_array().into_iter().flatten() {
-            text += &format!("{}\n", cell(path));
-        }
-        text += "This was a dry run: nothing was changed.";
-    }
-    text
-}
-
-pub fn warn_of(problem: &Problem) {
-    explain(&problem.path, &problem.reason);
-}
-
-pub fn report_error(error: &Error) {
-    match error {
-        Error::Refused(Refusal { cause, fix }) | Error::Stopped(Refusal { cause, fix }) => {
-            note(&format!("error: {}\n  fix: {}", safe(cause), safe(fix)))
-        }
-        other => note(&format!("error: {}", safe(&other.to_string()))),
-    }
-}
-
-/// A file's reason is its cause, then after a semicolon its fix.
-fn explain(path: &str, reason: &str) {
-    let (cause, fix) = reason.split_once("; ").unwrap_or((reason, ""));
-    note(&format!("problem: {}\n  cause: {}", safe(path), safe(cause)));
-    if !fix.is_empty() {
-        note(&format!("  fix: {}", safe(fix)));
-    }
-}
-
 pub fn count(number: u64, noun: &str) -> String {
     let plural = match number {
         1 => "",
@@ -197,25 +126,10 @@ pub fn count(number: u64, noun: &str) -> String {
 mod tests {
     use super::*;
 
-    fn shown(width: Option<u16>, header: &[&str], rows: &[&[&str]]) -> String {
-        let owned = |cells: &[&str]| cells.iter().map(ToString::to_string).collect::<Vec<_>>();
-        grid_within(width, owned(header), rows.iter().copied().map(owned).collect())
-    }
-
     #[test]
-    fn a_terminal_wraps_the_last_column_and_a_pipe_does_not() {
-        let rows: &[&[&str]] = &[&["FAILED", "the quote that opens at line 3 is never closed"]];
-        let piped = "state   error\nFAILED  the quote that opens at line 3 is never closed";
-        assert_eq!(shown(None, &["state", "error"], rows), piped);
-        let wrapped = "state   error\nFAILED  the quote that opens at line\n        3 is never closed";
-        assert_eq!(shown(Some(39), &["state", "error"], rows), wrapped);
-    }
-
-    #[test]
-    fn rows_too_wide_for_the_terminal_become_lists() {
-        let rows: &[&[&str]] = &[&["2026-03-02", "2026-03-03"], &["2026-04-08", "2026-04-09"]];
-        let lists = "from  2026-03-02\nto    2026-03-03\n\nfrom  2026-04-08\nto    2026-04-09";
-        assert_eq!(shown(Some(20), &["from", "to"], rows), lists);
+    fn a_quoted_semicolon_does_not_end_a_cause() {
+        assert_eq!(cause_and_fix("splits at `, ; |`; set it; or not"), ("splits at `, ; |`", Some("set it; or not")));
+        assert_eq!(cause_and_fix("breaks it (bad; very bad)"), ("breaks it (bad; very bad)", None));
     }
 
     #[test]

@@ -1,20 +1,20 @@
-//! The commands that load files: their progress bar, their signals, their summary, and `--watch`.
+//! The commands that load files: their progress bar, their signals, and `--watch`.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use landfall_contract::Location;
+use landfall_contract::{Location, Refusal};
 use landfall_engine::commands::Choice;
-use landfall_engine::{Error, Meter, RunOptions, Status, Summary};
+use landfall_engine::{Error, Meter, RunOptions, Summary};
 use landfall_local::{RunLock, Watch};
-use serde_json::json;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::Notify;
 
 use crate::open::Opened;
-use crate::output::{self, Output, count, safe};
+use crate::output::{self, Output};
+use crate::report::headline;
 
 /// How long a watched file must have been quiet.
 const QUIET_MS: i64 = 2000;
@@ -39,7 +39,12 @@ pub async fn replay(opened: &Opened, choice: &Choice) -> Result<Summary, Error> 
 }
 
 /// Runs again whenever files land, until a signal or an error that someone must mend. Returns the sum of the runs.
-pub async fn watch(opened: &Opened) -> Result<Summary, Error> {
+pub async fn watch(opened: &Opened, output: &Output) -> Result<Summary, Error> {
+    if opened.stream.contract.origin.format_is_guess {
+        return Err(
+            Refusal::new("no file has shown the stream's format yet", "run `ingest` with --format first").into()
+        );
+    }
     opened.session().await?.preflight().await?;
     let (stream, source) = (&opened.stream, &opened.stream.contract.source);
     let mut options = RunOptions {
@@ -62,7 +67,7 @@ pub async fn watch(opened: &Opened) -> Result<Summary, Error> {
             Ok(opened.session().await?.run(&options).await)
         };
         let summary = run.await.unwrap_or_else(|error| Summary { error: Some(error), ..Summary::default() });
-        summary.problems.iter().for_each(output::warn_of);
+        summary.problems.iter().for_each(|problem| output.report_problem(problem));
         if summary.batches > 0 {
             output::note(&headline(&summary));
         }
@@ -71,7 +76,7 @@ pub async fn watch(opened: &Opened) -> Result<Summary, Error> {
             (summary.stream_run_id.clone(), summary.backlog, summary.files_hidden);
         total.add(Summary { problems: Vec::new(), files_unsteady: 0, files_delayed: 0, ..summary });
         match error {
-            Some(passing @ Error::Unavailable(_)) => output::report_error(&passing),
+            Some(passing @ Error::Unavailable(_)) => output.report_error(&passing),
             Some(lasting) => return Ok(Summary { error: Some(lasting), ..total }),
             None => {}
         }
@@ -142,78 +147,4 @@ async fn with_progress_bar<T>(meter: &Arc<Meter>, work: impl Future<Output = T>)
     ticker.abort();
     bar.finish_and_clear();
     outcome
-}
-
-/// Prints a run's outcome, and returns its exit status. A refusal stays an error, since no run began.
-pub fn finish(output: Output, outcome: Result<Summary, Error>) -> Result<u8, Error> {
-    let summary = match outcome {
-        Err(refused @ Error::Refused(_)) => return Err(refused),
-        outcome => outcome.unwrap_or_else(|error| Summary { error: Some(error), ..Summary::default() }),
-    };
-    summary.problems.iter().for_each(output::warn_of);
-    summary.error.iter().for_each(output::report_error);
-    let counts = &summary.counts;
-    let report = json!({
-        "stream_run_id": summary.stream_run_id, "status": summary.status(), "batches_processed": summary.batches,
-        "files_ingested": counts.files_ingested, "files_failed": counts.files_failed, "files_overwritten": counts.files_overwritten,
-        "files_hidden": summary.files_hidden, "files_set_aside": summary.files_set_aside, "files_delayed": summary.files_delayed,
-        "files_cleaned": summary.files_cleaned, "total_rows_read": counts.rows_read(), "total_rows_written": counts.rows_written,
-        "total_rows_quarantined": counts.rows_quarantined, "total_rows_dropped": counts.rows_dropped,
-        "total_rows_rescued": counts.rows_rescued, "total_rows_corrupt": counts.rows_corrupt,
-        "numFilesOutstanding": summary.backlog.files, "numBytesOutstanding": summary.backlog.bytes,
-        "error_message": summary.error.as_ref().map(ToString::to_string), "problems": summary.problems,
-        "rescued_columns": summary.misfits, "timestamps_cut_to_microseconds": summary.cut_digits,
-    });
-    output.show(&report, |_| describe(&summary));
-    Ok(match summary.status() {
-        Status::Success => 0,
-        Status::Failed => 1,
-        Status::Partial => 3,
-    })
-}
-
-fn headline(summary: &Summary) -> String {
-    let counts = &summary.counts;
-    match summary.batches {
-        0 if summary.error.is_some() => "Nothing was loaded.".into(),
-        _ if counts.files_ingested == 0 => "No files were loaded.".into(),
-        batches => format!(
-            "Loaded {} from {} in {}.",
-            count(counts.rows_written, "row"),
-            count(counts.files_ingested, "file"),
-            count(batches, "batch")
-        ),
-    }
-}
-
-fn describe(summary: &Summary) -> String {
-    let counts = &summary.counts;
-    let notes = [
-        (counts.files_failed, "file", "FAILED: see `landfall files STREAM --state FAILED`"),
-        (summary.files_failed_before, "file", "FAILED earlier: once mended, run `landfall replay STREAM --failed`"),
-        (counts.files_overwritten, "file", "overwritten, and not loaded again"),
-        (summary.backlog.files, "file", "still pending"),
-        (summary.files_set_aside, "file", "set aside, by includeExistingFiles"),
-        (summary.files_hidden, "name", "hidden"),
-        (summary.files_cleaned, "file", "cleaned from the source"),
-        (counts.rows_quarantined, "row", "quarantined: see ctrl_ingestion_quarantine"),
-        (counts.rows_dropped, "row", "dropped, as the contract asks"),
-        (counts.rows_corrupt, "row", "corrupt, and kept as text"),
-        (counts.rows_rescued, "row", "with rescued values:"),
-    ];
-    let mut lines = vec![headline(summary)];
-    lines.extend(
-        notes
-            .iter()
-            .filter(|(number, ..)| *number > 0)
-            .map(|(number, noun, what)| format!("  {} {what}", count(*number, noun))),
-    );
-    lines.extend(summary.misfits.iter().map(|misfit| format!("    {}", misfit_line(misfit))));
-    lines
-        .extend(summary.cut_digits.then(|| "  Timestamps had digits finer than a microsecond, which were cut.".into()));
-    lines.join("\n")
-}
-
-pub fn misfit_line(misfit: &landfall_engine::Misfit) -> String {
-    safe(&format!("{}, such as {}: {}", misfit.column, misfit.example, misfit.advice))
 }

@@ -7,7 +7,7 @@ use landfall_contract::{Contract, Origin};
 libfuzzer_sys::fuzz_target!(|yaml: &str| {
     // With no folder, as in a deployment, parsing never looks at the disk.
     let (mounts, warehouse) = ("/Volumes/main=s3://volumes".into(), "s3://warehouse".into());
-    match Contract::parse(Origin { yaml: yaml.into(), folder: None, mounts, warehouse }) {
+    match Contract::parse(Origin { yaml: yaml.into(), mounts, warehouse, ..Origin::default() }) {
         Err(refusal) => assert!(!refusal.cause.is_empty() && !refusal.fix.is_empty(), "{refusal:?}"),
         Ok(contract) => {
             let stored = contract.origin.with_source(&contract.source.path).unwrap();

@@ -189,3 +189,14 @@ fn cleaning_is_refused_if_the_evidence_shows_another_reader() {
     }
     assert!(lake.exists("landing/a.json"));
 }
+
+#[test]
+fn a_replay_leaves_cleaned_files_as_they_are() {
+    let lake = cleaning("DELETE");
+    lake.put_ids("a.json", "a");
+    lake.run();
+    assert_has(&lake.ask(0, &["replay", "--all"]), json!({"files_ingested": 0, "files_failed": 0}));
+    assert_names(&lake.ask(3, &["replay", "a.json"])["problems"], "cleanSource");
+    assert_eq!(lake.ask(0, &["status"])["files_failed"], 0);
+    assert_eq!(lake.ids(), "a");
+}

@@ -31,17 +31,6 @@ fn bad_usage_is_status_2_and_writes_nothing() {
 }
 
 #[test]
-fn ingest_takes_a_schema_and_options_and_its_table_then_stands_for_the_stream() {
-    let lake = Lake::plain();
-    lake.put("a.csv", "Export of May\nid;n\na;1\nb;-\n");
-    let schema = "id STRING, n INT";
-    lake.exec(0, &["ingest", "landing", "table", "--schema", schema, "-o", "skipRows=1", "-o", "NULLVALUE=-"]);
-    lake.remove(CONTRACT);
-    lake.exec(0, &["replay", "table", "--all"]);
-    assert_eq!(lake.select("id n _rescued_data"), json!([["a", 1, null], ["b", null, null]]));
-}
-
-#[test]
 fn a_table_of_several_streams_needs_a_name() {
     let lake = Lake::plain();
     for name in ["north", "south"] {
@@ -209,4 +198,43 @@ fn sql_refuses_to_write_and_names_what_it_cannot_find() {
         assert_names(lake.refusal(&["sql", query]), names);
     }
     assert_eq!(lake.list(""), [CONTRACT, "landing", "table"]);
+}
+
+#[test]
+fn a_suggested_command_names_the_stream_as_a_shell_would_take_it() {
+    let lake = Lake::plain();
+    lake.put("a.json.gz", [0x1f, 0x8b, 8]);
+    let printed = lake.exec(3, &["ingest", "landing", "my table", "--name", "eu"]);
+    assert!(printed.contains("`landfall files 'my table' --name eu --state FAILED`"), "{printed}");
+    assert_names(lake.exec(0, &["files", "my table", "--name", "eu", "--state", "FAILED"]), "a.json.gz");
+}
+
+#[test]
+fn a_table_without_its_checkpoint_asks_for_the_contract() {
+    let lake = Lake::plain();
+    lake.put_ids("a.json", "a");
+    lake.run();
+    lake.remove("table/_landfall");
+    assert_names(lake.start(&["repair", "table"]).finish(2).1, "checkpoint contract file");
+}
+
+#[test]
+fn verify_counts_a_changed_file_as_waiting_and_a_touched_one_not_for_long() {
+    let lake = Lake::plain();
+    lake.put_ids("a.json", "a");
+    lake.run();
+    assert_eq!(lake.ask(0, &["verify"])["files_waiting"], 0);
+    lake.put_ids("a.json", "a");
+    assert_eq!(lake.ask(0, &["verify"])["files_waiting"], 1);
+    lake.run();
+    assert_eq!(lake.ask(0, &["verify"])["files_waiting"], 0);
+}
+
+#[test]
+fn describe_gives_sparks_names_for_the_types() {
+    let lake = Lake::json(json!({"schema": "id STRING, n BIGINT"}));
+    lake.put_ids("a.json", "a");
+    lake.run();
+    let columns = select(&lake.ask(0, &["sql", "DESCRIBE target"]), "col_name data_type");
+    assert_eq!(items(&columns)[..2], [json!(["id", "STRING"]), json!(["n", "BIGINT"])]);
 }

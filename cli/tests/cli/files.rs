@@ -228,3 +228,23 @@ fn an_unreadable_overwrite_replaces_nothing() {
     lake.run();
     assert_eq!(lake.ids(), "3");
 }
+
+#[test]
+fn a_first_start_on_an_empty_source_is_the_first_start() {
+    let lake = Lake::plain();
+    lake.run();
+    lake.put_ids("a.json", "a");
+    lake.set_options(json!({"includeExistingFiles": false}));
+    lake.run();
+    assert_eq!(lake.ids(), "a");
+}
+
+#[test]
+fn a_loaded_file_whose_replay_failed_is_listed_with_the_failed() {
+    let lake = Lake::plain();
+    lake.put_ids("a.json", "a");
+    lake.run();
+    lake.remove("landing/a.json");
+    lake.ask(3, &["replay", "a.json"]);
+    assert_eq!(lake.ask(0, &["files", "--state", "FAILED"])[0]["ingestion_state"], "INGESTED");
+}

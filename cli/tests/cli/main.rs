@@ -8,6 +8,7 @@ mod evolution;
 mod files;
 mod formats;
 mod harness;
+mod ingest;
 mod processes;
 mod quality;
 mod repair;

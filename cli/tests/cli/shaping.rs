@@ -100,3 +100,24 @@ fn a_partition_date_past_the_year_9999_fails_only_its_file() {
     assert_names(&lake.file("far.json")["error"], "`d` 9999");
     assert_eq!(lake.select("p d"), json!([[19_723, "2024-01-01"]]));
 }
+
+#[test]
+fn a_field_that_is_read_and_not_stored_is_null_in_a_batch_that_lacks_it() {
+    let replaced = json!({"derived_columns": {"n": "coalesce(n + 1, 0)"}});
+    let left_out = json!({"derived_columns": {"n": "coalesce(`Raw_N` + 1, 0)"}, "select_columns": ["id"]});
+    for (shaping, header) in [(replaced, "id,n"), (left_out, "id,Raw N")] {
+        for mode in ["addNewColumns", "rescue"] {
+            let lake = Lake::new("csv", json!({"inferColumnTypes": true, "schemaEvolutionMode": mode}));
+            lake.amend(shaping.clone());
+            for (name, text) in
+                [("a", format!("{header}\na,1")), ("b", "id\nb".into()), ("c", format!("{header}\nc,5"))]
+            {
+                lake.put(&format!("{name}.csv"), text);
+                lake.run();
+            }
+            assert_eq!(lake.select("id n _rescued_data"), json!([["a", 2, null], ["b", 0, null], ["c", 6, null]]));
+            lake.amend(json!({"filter_expression": "misspelt > 1"}));
+            assert_names(lake.refusal(&["run"]), "misspelt");
+        }
+    }
+}

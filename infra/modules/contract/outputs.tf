@@ -26,7 +26,7 @@ output "problems" {
       # landfall takes the last of two that differ only in letter case, and Terraform does not keep the order of keys.
       length(distinct(lookup(local.option_values, "cleansourcemovedestination", []))) > 1 ? "`cleanSource.moveDestination` is given twice. Keep one." : "",
       # Terraform lets a merged key replace one written above it, and landfall does not.
-      can(regex("(?m)(^|[{,])[ \\t-]*<<\\s*:", var.text)) ? "Terraform misreads YAML's merge key `<<`. Write the merged keys out." : "",
+      length(regexall("(?m)(^|[{,])[ \\t-]*<<\\s*:", var.text)) > length(regexall("(:|&\\S+|-|\\{)\\s*<<\\s*:", var.text)) ? "Terraform misreads YAML's merge key `<<` below another key. Put it first in its mapping." : "",
       local.has_glue && local.glue == null ? "`target.glue` needs a `database` and a `table`." : "",
       local.schedule != null && local.cron == null && !can(regex("^rate\\([1-9][0-9]* (minute|hour|day)s?\\)$", local.schedule)) ?
       "`trigger.schedule` is ${jsonencode(local.schedule)}. Write rate(15 minutes), or a cron of six fields such as cron(0 2 * * ? *)." : "",

@@ -38,6 +38,7 @@ pub(crate) struct Manifest {
 /// How a bucket's events reach the queue.
 #[derive(Deserialize)]
 pub(crate) struct Route {
+    /// `None` if they go through EventBridge.
     pub topic_arn: Option<String>,
 }
 
@@ -99,9 +100,9 @@ impl Deployment {
         let parse = |yaml: &String| {
             Contract::parse(Origin {
                 yaml: yaml.clone(),
-                folder: None,
                 mounts: manifest.mounts.clone(),
                 warehouse: manifest.warehouse.clone(),
+                ..Origin::default()
             })
         };
         let parsed: BTreeMap<_, _> =

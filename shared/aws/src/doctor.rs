@@ -8,6 +8,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::deployment::Route;
 use crate::s3::place;
 use crate::{Deployment, describe, form_decode};
 
@@ -69,22 +70,24 @@ impl Doctor<'_> {
         Ok(format!("{} can be listed", self.contract.source.root))
     }
 
-    /// `None` if the stream only lists, and `Some(None)` if its events go through EventBridge.
-    fn topic(&self) -> Option<Option<&str>> {
-        let route =
-            self.deployment.manifest.buckets.get(&self.bucket).filter(|_| self.contract.options.use_notifications)?;
-        Some(route.topic_arn.as_deref())
+    /// `None` if the stream only lists.
+    fn route(&self) -> Option<&Route> {
+        self.deployment.manifest.buckets.get(&self.bucket).filter(|_| self.contract.options.use_notifications)
     }
 
     async fn notification(&self) -> Finding {
-        let Some(topic) = self.topic() else { return Ok("none is needed, as the stream only lists".into()) };
+        let Some(route) = self.route() else { return Ok("none is needed, as the stream only lists".into()) };
+        let topic = route.topic_arn.as_deref();
         let request = self.deployment.s3.get_bucket_notification_configuration().bucket(&self.bucket);
         let document = request.send().await.map_err(unreadable("the bucket's notifications"))?;
         let covers = |rule: &TopicConfiguration| {
             let mut filters =
                 rule.filter().and_then(|filter| filter.key()).into_iter().flat_map(|key| key.filter_rules());
-            let leaves_out = |name: &str, value: &str| {
-                name.eq_ignore_ascii_case("prefix") && !self.prefix.starts_with(&form_decode(value))
+            let source = &self.contract.source;
+            let pattern = source.name_filter.clone().unwrap_or_else(|| source.path.to_string());
+            let leaves_out = |name: &str, value: &str| match name.eq_ignore_ascii_case("prefix") {
+                true => !self.prefix.starts_with(&form_decode(value)),
+                false => !pattern.ends_with(&form_decode(value)),
             };
             Some(rule.topic_arn()) == topic
                 && rule.events().iter().any(|event| event.as_str() == "s3:ObjectCreated:*")
@@ -101,7 +104,7 @@ impl Doctor<'_> {
                 Ok(format!("{bucket} sends new objects to {topic}"))
             }
             Some(topic) => Err(Refusal::new(
-                format!("{bucket} does not send s3:ObjectCreated:* for `{}` to {topic}", self.prefix),
+                format!("{bucket} does not send s3:ObjectCreated:* for every file under `{}` to {topic}", self.prefix),
                 fix,
             )),
             None if document.event_bridge_configuration().is_some() => {
@@ -112,7 +115,7 @@ impl Doctor<'_> {
     }
 
     async fn filter(&self) -> Finding {
-        let Some(Some(topic)) = self.topic() else { return Ok("no SNS filter is in use".into()) };
+        let Some(Route { topic_arn: Some(topic) }) = self.route() else { return Ok("no SNS filter is in use".into()) };
         let sns = aws_sdk_sns::Client::new(&self.deployment.config);
         let subscriptions = sns
             .list_subscriptions_by_topic()

@@ -22,7 +22,7 @@ pub use json_schema::json_schema;
 pub use location::Location;
 pub use options::{Format, Options};
 pub use rules::{Check, OnQualityFail, Rule, Severity, Shaping};
-pub use schema::{Field, METADATA_COLUMN, Type, find_field};
+pub use schema::{Field, METADATA_COLUMN, Type, count_leaves, find_field};
 pub use selection::{Glob, Selection};
 pub use units::{parse_duration_ms, parse_instant_ms};
 
@@ -33,6 +33,8 @@ pub struct Contract {
     pub format: Format,
     pub source: Selection,
     pub options: Options,
+    /// The options as they were given, with their names in one spelling, sorted.
+    pub given_options: Vec<(String, String)>,
     pub target: Target,
     pub checkpoint: Location,
     pub evidence: Location,
@@ -79,13 +81,16 @@ pub struct Origin {
     /// `prefix=location` pairs joined by commas, as in `LANDFALL_MOUNTS`.
     pub mounts: String,
     pub warehouse: String,
+    /// `ingest` was given no format, and no file has shown one yet.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub format_is_guess: bool,
 }
 
 impl Origin {
-    /// The same contract with another `source.path`.
-    pub fn with_source(&self, path: &Location) -> Result<Self, Refusal> {
-        let mut value = document::read_yaml(&self.yaml)?;
-        value["source"]["path"] = path.to_string().into();
+    /// The same contract with another value for one key under `source`.
+    pub fn with_source(&self, key: &str, text: &str) -> Result<Self, Refusal> {
+        let mut value = document::yaml::read(&self.yaml)?;
+        value["source"][key] = text.into();
         Ok(Self { yaml: value.to_string(), ..self.clone() })
     }
 }
@@ -93,6 +98,11 @@ impl Origin {
 impl Contract {
     pub fn parse(origin: Origin) -> Result<Self, Refusal> {
         document::parse(origin)
+    }
+
+    /// Whether it has rules, or keys that shape rows.
+    pub fn screens_rows(&self) -> bool {
+        !self.rules.is_empty() || self.shaping != Shaping::default()
     }
 
     /// Names the stream among all streams: its table and its name.

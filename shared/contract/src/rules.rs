@@ -4,6 +4,7 @@ use std::fmt;
 
 use crate::Refusal;
 use crate::document::{Node, text_of};
+use crate::options::values::{column_name, count};
 
 /// ContractForge's limit on one column's list.
 const MAX_ACCEPTED_VALUES: usize = 1000;
@@ -41,7 +42,7 @@ pub enum OnQualityFail {
     Quarantine,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Shaping {
     /// The columns to keep, by source or column name. Empty for all.
     pub select: Vec<String>,
@@ -70,11 +71,12 @@ pub(crate) fn parse_shaping(top: &mut Node) -> Result<Shaping, Refusal> {
     };
     let mut transform = top.node("transform")?;
     shaping.derived.extend(transform.node("derive")?.pairs()?);
-    transform.finish()?;
+    transform
+        .finish()
+        .map_err(|refusal| Refusal::new(refusal.cause, "only `derive` is built; write the rest as SQL there"))?;
     let named = shaping.mapping.iter().map(|(_, column)| column).chain(shaping.derived.iter().map(|(name, _)| name));
     for name in named {
-        crate::options::values::column_name(name)
-            .map_err(|why| Refusal::new(format!("`{name}` cannot name a column"), why))?;
+        column_name(name).map_err(|why| Refusal::new(format!("`{name}` cannot name a column"), why))?;
     }
     for (at, (_, column)) in shaping.mapping.iter().enumerate() {
         if shaping.mapping[..at].iter().any(|(_, earlier)| earlier.eq_ignore_ascii_case(column)) {
@@ -119,9 +121,7 @@ pub(crate) fn parse_rules(mut node: Node) -> Result<Vec<Rule>, Refusal> {
         add(name, Severity::Quarantine, message, Check::AcceptedValues { column, values });
     }
     if let Some(text) = node.text("min_rows")? {
-        let rows = text.parse().ok().filter(|rows| *rows > 0);
-        let rows =
-            rows.ok_or_else(|| Refusal::new(format!("min_rows cannot be `{text}`"), "give a whole number above 0"))?;
+        let rows = count(&text).map_err(|why| Refusal::new(format!("min_rows cannot be `{text}`"), why))? as u64;
         add("min_rows".into(), Severity::Abort, format!("a batch needs at least {rows} rows"), Check::MinRows(rows));
     }
     for (column, text) in node.node("max_null_ratio")?.pairs()? {

@@ -84,7 +84,7 @@ impl Type {
     }
 
     pub fn leaves(&self) -> usize {
-        self.children().iter().map(|child| child.kind.leaves()).sum::<usize>().max(1)
+        count_leaves(self.children()).max(1)
     }
 
     pub fn contains(&self, wanted: &Type) -> bool {
@@ -133,6 +133,10 @@ impl Field {
             self.metadata.shift_remove(flag);
         }
     }
+}
+
+pub fn count_leaves(fields: &[Field]) -> usize {
+    fields.iter().map(|field| field.kind.leaves()).sum()
 }
 
 /// Finds a column the way Delta compares names: in any letter case.

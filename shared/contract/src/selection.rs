@@ -113,10 +113,6 @@ impl Selection {
         self.single_file = true;
     }
 
-    pub fn is_single_file(&self) -> bool {
-        self.single_file
-    }
-
     /// Whether the globs choose this key. A chosen key may still be hidden.
     pub fn matches(&self, key: &str) -> bool {
         let name = key.rsplit('/').next().unwrap_or(key);
@@ -138,7 +134,7 @@ impl Selection {
     }
 
     /// Whether a listing would take in files with this name ending that are written below `place`.
-    pub fn would_see(&self, place: &Location, ending: &str) -> bool {
+    pub(crate) fn would_see(&self, place: &Location, ending: &str) -> bool {
         self.root.path_to(place).is_some_and(|path| {
             let key = format!("{path}/file{ending}");
             let key = key.trim_start_matches('/');

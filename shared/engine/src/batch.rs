@@ -207,6 +207,18 @@ impl Work {
             Failure::Source(error @ (SourceError::Changed | SourceError::Unavailable(_))) => {
                 return self.delay(stream, at, &error);
             }
+            // Its rows stay, and no later try could find it, so it must not count as failed from now on.
+            Failure::Source(SourceError::Missing) if self.is_replay() && record.is_cleaned() => {
+                self.summary.counts.files_failed += 1;
+                return self.report(
+                    stream,
+                    at,
+                    "cleanSource has removed it, so it cannot be read again; its rows stay",
+                );
+            }
+            Failure::Source(SourceError::Missing) if record.key.contains(char::REPLACEMENT_CHARACTER) => {
+                (FileState::Failed, "it is gone, or its name is not UTF-8; rename it".into())
+            }
             Failure::Source(SourceError::Missing) if options.ignore_missing_files => {
                 (FileState::SkippedMissing, SourceError::Missing.to_string())
             }

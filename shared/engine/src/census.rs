@@ -76,7 +76,7 @@ pub(crate) struct Load {
 /// Loads by the file's URL, then by `run_id`.
 pub(crate) type Census = BTreeMap<String, BTreeMap<String, Load>>;
 
-pub(crate) async fn take_census(storage: &Storage, files: &[LiveFile]) -> Result<Census, Error> {
+async fn take_census(storage: &Storage, files: &[LiveFile]) -> Result<Census, Error> {
     let column = [Field::new(
         METADATA_COLUMN,
         Type::Struct(metadata_fields().into_iter().filter(|field| field.name != "file_name").collect()),

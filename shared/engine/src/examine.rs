@@ -4,7 +4,7 @@ use landfall_contract::options::OnOverwrite;
 use landfall_state::{ContentHash, Decision, ETag, FileRecord, FileState, FileVersion, SourceError};
 
 use crate::Stream;
-use crate::stage::input::{Fetcher, FileInput};
+use crate::stage::input::{Access, Fetcher, FileInput};
 
 pub(crate) enum Finding {
     /// Holds the version to read, if one was examined.
@@ -68,6 +68,6 @@ async fn compare(stream: &Stream, record: &FileRecord) -> Result<Finding, Source
 }
 
 async fn hash(stream: &Stream, key: &str, etag: &ETag) -> Result<ContentHash, SourceError> {
-    let (fetcher, key, etag) = (Fetcher::new(stream, false, true), key.to_string(), etag.clone());
+    let (fetcher, key, etag) = (Fetcher::new(stream, Access::Glance), key.to_string(), etag.clone());
     stream.threads.blocking(move || FileInput::open(&fetcher, &key, Some(&etag), None)?.hash()).await
 }

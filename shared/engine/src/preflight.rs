@@ -26,7 +26,6 @@ impl Session {
             Ok(blueprint) if !first || contract.target.partition_by.is_empty() => {
                 self.blueprint = (!first).then(|| Arc::new(blueprint))
             }
-            Err(refusal) if !first && !contract.options.evolution.adds_columns() => return Err(refusal.into()),
             // The files may bring the columns that it lacks.
             _ => drop(self.foresee(!contract.options.evolution.adds_columns()).await?),
         }

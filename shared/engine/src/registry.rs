@@ -1,13 +1,12 @@
 //! Which streams write to a table. Each keeps a table property, so the rules hold across machines and lost states.
 
 use landfall_contract::{Contract, Location, Origin, Refusal};
-use landfall_table::{Metadata, S3Access, Storage, Table};
+use landfall_table::Metadata;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Session, Stream};
+use crate::{Error, Session};
 
 const PREFIX: &str = "landfall.stream.";
-const ORIGIN_FILE: &str = "contract.json";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -25,7 +24,7 @@ pub(crate) struct Registration {
     pub checkpoint: String,
 }
 
-fn registrations(metadata: Option<&Metadata>) -> impl Iterator<Item = (&str, Registration)> {
+pub(crate) fn registrations(metadata: Option<&Metadata>) -> impl Iterator<Item = (&str, Registration)> {
     let properties = metadata.into_iter().flat_map(|metadata| &metadata.properties);
     properties.filter_map(|(key, value)| Some((key.strip_prefix(PREFIX)?, serde_json::from_str(value).ok()?)))
 }
@@ -119,49 +118,4 @@ impl Session {
             "export cloud_files_state() and run `landfall adopt STREAM --from EXPORT`",
         ))
     }
-
-    /// Keeps the contract in the checkpoint, so that the table's location can stand for it.
-    pub(crate) async fn store_origin(&self) -> Result<(), Error> {
-        let origin = serde_json::to_vec_pretty(&self.contract().origin)
-            .map_err(|error| Error::Unavailable(error.to_string()))?;
-        if !self.dry_run && self.stream.checkpoint.get(ORIGIN_FILE).await?.is_none_or(|stored| stored != origin) {
-            self.stream.checkpoint.put(ORIGIN_FILE, origin).await?;
-        }
-        Ok(())
-    }
-}
-
-impl Stream {
-    /// Whether the stream has ever started with this checkpoint.
-    pub async fn has_checkpoint(&self) -> Result<bool, Error> {
-        Ok(self.checkpoint.get(ORIGIN_FILE).await?.is_some())
-    }
-}
-
-/// The contract that a stream of this table last ran with.
-pub async fn stored_origin(table: &Location, name: Option<&str>, s3: Option<&S3Access>) -> Result<Origin, Error> {
-    let metadata = Table::open(Storage::open(table, s3)?, String::new()).await?.snapshot.metadata;
-    let streams: Vec<_> = registrations(metadata.as_ref()).collect();
-    let names = streams.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
-    let checkpoint =
-        match streams.iter().filter(|(known, _)| name.is_none_or(|name| name == *known)).collect::<Vec<_>>()[..] {
-            [(_, only)] => stored_location(&only.checkpoint),
-            // A stream that has not committed yet can only be found in its default place.
-            [] => table.join("_landfall").join(name.unwrap_or("default")),
-            _ => {
-                return Err(Error::refused(
-                    format!("several streams write to {table}"),
-                    format!("choose one with --name: {names}"),
-                ));
-            }
-        };
-    let stored = Storage::open(&checkpoint, s3)?.get(ORIGIN_FILE).await?;
-    stored.and_then(|bytes| serde_json::from_slice(&bytes).ok()).ok_or_else(|| {
-        let fix = if names.is_empty() {
-            "give a contract file, or a table that landfall has loaded".into()
-        } else {
-            format!("give its contract file, or --name with one of: {names}")
-        };
-        Error::refused(format!("{table} is neither a contract file nor the table of such a stream"), fix)
-    })
 }

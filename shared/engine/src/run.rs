@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use landfall_state::{Decision, DiscoveryMode, Entry, FileRecord, FileState, Lane, ReceiptId, discover};
+use landfall_state::{FileRecord, Lane, discover};
 use landfall_table::Kind;
 
 use crate::batch::Work;
@@ -16,7 +16,7 @@ use crate::{Error, FanOut, Session, Summary};
 /// Left at the end of an invocation for the last commit and the evidence.
 const CLOSING_MS: i64 = 60_000;
 /// A cautious rate for reading and decoding on Lambda, which sizes a batch to the time that is left.
-const BYTES_PER_MS: u64 = 10_000;
+const SLOW_BYTES_PER_MS: u64 = 10_000;
 /// How long the evidence of a long run may lag.
 const EVIDENCE_INTERVAL_MS: i64 = 30_000;
 
@@ -90,8 +90,10 @@ impl Session {
         let started_ms = self.stream.now_ms();
         summary.files_set_aside = self.start().await?;
         if options.list {
+            // Half of an invocation is left for loading. Backfill takes up a listing that is cut short.
+            let (stream, deadline_ms) = (&self.stream, options.deadline_ms.map(|end_ms| started_ms.midpoint(end_ms)));
             summary.files_hidden =
-                discover::list(&self.stream.ledger, &self.stream.contract, &*self.stream.source, None).await?.hidden;
+                discover::list(&stream.ledger, &stream.contract, &*stream.source, deadline_ms).await?.hidden;
         }
         summary.backlog = self.stream.ledger.state.backlog(Lane::Pending).await?;
         options.meter.total_bytes.store(summary.backlog.bytes, Ordering::Relaxed);
@@ -125,34 +127,6 @@ impl Session {
             summary.add(self.clean_source((!options.list).then_some(&loaded), options.deadline_ms).await?);
         }
         Ok(())
-    }
-
-    /// Makes the stream ready to load. At its first start that may set aside the files present; returns their count.
-    pub async fn start(&mut self) -> Result<u64, Error> {
-        self.admit()?;
-        self.check_for_spark().await?;
-        let set_aside = async |session: &mut Self| {
-            if session.head != ReceiptId::default() || session.contract().options.include_existing_files {
-                return Ok((None, 0));
-            }
-            let (stream, mut proposal) = (&session.stream, session.propose(Kind::Start));
-            let (files, now_ms) = (discover::list_all(&*stream.source).await?.files, stream.now_ms());
-            discover::record(&stream.ledger, &stream.contract, &files, DiscoveryMode::Listing, now_ms).await?;
-            let entry = |file: landfall_state::Sighting| {
-                let decision = Decision {
-                    state: FileState::SkippedExisting,
-                    version: file.version,
-                    processed_ms: now_ms,
-                    ..Decision::default()
-                };
-                Entry { key: file.key, seen: Some(1), decision: Some(decision) }
-            };
-            proposal.receipt.files = files.into_iter().map(entry).collect();
-            let count = proposal.receipt.files.len() as u64;
-            Ok((Some(proposal), count))
-        };
-        let (_, count) = self.decide(set_aside).await?;
-        self.store_origin().await.map(|()| count)
     }
 }
 
@@ -213,12 +187,12 @@ impl Run<'_> {
         if self.is_ending() {
             return Ok(Vec::new());
         }
-        let max_bytes = (self.left_ms().max(1) as u64).saturating_mul(BYTES_PER_MS) / 2;
+        let max_bytes = (self.left_ms().max(1) as u64).saturating_mul(SLOW_BYTES_PER_MS) / 2;
         let busy: HashSet<String> =
             previous.iter().flat_map(|work| &work.records).map(|record| record.key.clone()).collect();
         let records = self.planner.next(&self.session.stream, &busy, max_bytes).await?;
         self.is_fresh = self.summary.batches == 0 && previous.is_none() && self.is_fresh;
-        let fits = self.has_time_for(records.iter().map(|record| record.sighted.size).sum());
+        let fits = self.has_time_for(FileRecord::total_bytes(&records));
         self.summary.out_of_time = !records.is_empty() && !fits;
         Ok(if fits { records } else { Vec::new() })
     }
@@ -249,7 +223,7 @@ impl Run<'_> {
     /// Commits a prepared batch, and reports it. Returns false if it was superseded.
     pub async fn land(&mut self, work: Work) -> Result<bool, Error> {
         self.session.open_run().await?;
-        let (files, bytes) = (work.records.len() as u64, work.records.iter().map(|record| record.sighted.size).sum());
+        let (files, bytes) = (work.records.len() as u64, FileRecord::total_bytes(&work.records));
         if let Some(loaded) = &mut self.loaded {
             loaded.extend(work.records.iter().map(|record| record.key.clone()));
         }
@@ -275,6 +249,6 @@ impl Run<'_> {
     }
 
     pub fn has_time_for(&self, bytes: u64) -> bool {
-        self.is_fresh || self.left_ms() > (bytes / BYTES_PER_MS) as i64
+        self.is_fresh || self.left_ms() > (bytes / SLOW_BYTES_PER_MS) as i64
     }
 }

@@ -36,11 +36,11 @@ pub struct Invocation<'a> {
 }
 
 impl Invocation<'_> {
-    /// Returns the table's metadata if the stream ran. A failed run is an error, after its retry has been arranged.
+    /// Returns the table's metadata if a catalog may be behind it. A failed run is an error, after its retry has been arranged.
     pub async fn handle(&self, wake: &Wake) -> Result<Option<Metadata>, Error> {
         match wake.task {
             Task::Start => self.start().await,
-            Task::Maintain => self.maintain().await.map(|()| None),
+            Task::Maintain => self.maintain().await,
             Task::Stage => {
                 let plan = wake.plan.as_deref().unwrap_or_default();
                 fan_out::stage_plan(self.stream, plan).await?;
@@ -77,16 +77,17 @@ impl Invocation<'_> {
         Ok(metadata)
     }
 
-    async fn maintain(&self) -> Result<(), Error> {
+    async fn maintain(&self) -> Result<Option<Metadata>, Error> {
         if self.stream.ledger.note::<Control>().await?.paused {
-            return Ok(());
+            return Ok(None);
         }
-        let done = Session::open(self.stream).await?.maintain(Some(self.deadline_ms)).await?;
+        let mut session = Session::open(self.stream).await?;
+        let done = session.maintain(Some(self.deadline_ms)).await?;
         self.emit("maintain", &[], json!(done));
         if done.out_of_time && done.source_files_cleaned + done.data_files_compacted > 0 {
             self.deployed.wake(Function::Scheduler, Task::Maintain, 0).await?;
         }
-        Ok(())
+        Ok(session.metadata().cloned())
     }
 
     async fn run(&self, wake: &Wake) -> Result<Option<Metadata>, Error> {

@@ -31,7 +31,7 @@ impl<T> Drop for Task<T> {
 }
 
 impl Threads {
-    pub fn per_core() -> Self {
+    pub(crate) fn per_core() -> Self {
         Self::PerCore { cores: std::thread::available_parallelism().map_or(1, usize::from), runtime: Handle::current() }
     }
 

@@ -25,7 +25,7 @@ impl Input for Bytes {
 
 /// Reads an [`Input`] in order.
 #[derive(Clone)]
-pub struct InputReader {
+pub(crate) struct InputReader {
     input: Arc<dyn Input>,
     next_offset: u64,
     at_hand: Bytes,
@@ -36,15 +36,15 @@ impl InputReader {
         Self { input, next_offset: 0, at_hand: Bytes::new() }
     }
 
-    pub(crate) fn size(&self) -> u64 {
+    pub fn size(&self) -> u64 {
         self.input.size()
     }
 
-    pub(crate) fn starting_at(&self, offset: u64) -> Self {
+    pub fn starting_at(&self, offset: u64) -> Self {
         Self { next_offset: offset, ..Self::new(self.input.clone()) }
     }
 
-    pub(crate) fn range(&self, offset: u64, length: u64) -> io::Result<Bytes> {
+    pub fn range(&self, offset: u64, length: u64) -> io::Result<Bytes> {
         // A damaged footer can ask for any length; nothing is allocated for one that the file cannot hold.
         if offset.saturating_add(length) > self.size() {
             return Err(io::Error::new(io::ErrorKind::UnexpectedEof, "it points past its own end"));
@@ -59,12 +59,12 @@ impl InputReader {
     }
 
     /// The file's first bytes: `count` of them, or all that it has.
-    pub(crate) fn head(&self, count: u64) -> io::Result<Bytes> {
+    pub fn head(&self, count: u64) -> io::Result<Bytes> {
         self.range(0, count.min(self.size()))
     }
 
     /// A decoder for the compression that the first bytes show, and its name.
-    pub(crate) fn decompressed(&self) -> io::Result<Option<(Box<dyn Read + Send>, &'static str)>> {
+    pub fn decompressed(&self) -> io::Result<Option<(Box<dyn Read + Send>, &'static str)>> {
         let raw = self.starting_at(0);
         Ok(Some(match &self.head(10)?[..] {
             [0x1f, 0x8b, ..] => (Box::new(flate2::bufread::MultiGzDecoder::new(raw)), "gzip"),

@@ -19,14 +19,17 @@ use std::sync::Arc;
 
 use landfall_contract::Format;
 
-pub use input::{Input, InputReader};
+pub use input::Input;
+use input::InputReader;
 pub use json::cursor::quote as quote_json;
 pub use reshape::reshape;
+pub use rows::column::append_start;
 pub use rows::{Decoded, FileInfo, Layout, Rows, Tally};
 pub use schema::advice::{Misfit, misfits};
 pub use schema::arrow::{arrow_field, arrow_type, delta_type};
-pub use schema::evolve::{Evolver, can_widen};
+pub use schema::evolve::Evolver;
 pub use schema::shape::Shape;
+pub use schema::widen::can_widen;
 pub use typed::normalize::normalize;
 pub use typed::render::JsonRenderer;
 

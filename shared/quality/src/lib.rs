@@ -10,4 +10,4 @@ mod functions;
 mod query;
 
 pub use checks::{Checked, Checks, referenced_columns, source_columns_shadowed};
-pub use query::{Rows, Scan, SqlTable, query};
+pub use query::{Rows, SqlTable, query};

@@ -10,7 +10,7 @@ use arrow::datatypes::{Schema, SchemaRef};
 use arrow::error::ArrowError;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableFunctionArgs, TableFunctionImpl, TableProvider};
-use datafusion::common::{DFSchema, Result, plan_err};
+use datafusion::common::{DFSchema, DataFusionError, Result, plan_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::{Expr, TableType};
@@ -22,7 +22,7 @@ use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{self, Ident, ObjectName, visit_relations_mut};
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use landfall_contract::{Field, Refusal};
+use landfall_contract::Field;
 use landfall_formats::arrow_field;
 
 use crate::coerce::coerce;
@@ -30,7 +30,7 @@ use crate::dialect::{DIALECT, parsable, session, translate};
 
 pub type Rows = BoxStream<'static, Result<RecordBatch, ArrowError>>;
 /// Streams the given columns of a table.
-pub type Scan = Arc<dyn Fn(Vec<Field>) -> Rows + Send + Sync>;
+type Scan = Arc<dyn Fn(Vec<Field>) -> Rows + Send + Sync>;
 
 #[derive(Clone)]
 pub struct SqlTable {
@@ -40,12 +40,11 @@ pub struct SqlTable {
     pub scan: Scan,
 }
 
-pub async fn query(sql: &str, tables: Vec<SqlTable>) -> Result<(SchemaRef, Rows), Refusal> {
-    let names: Vec<&str> = tables.iter().map(|table| table.names[0].as_str()).collect();
-    let fix = format!("write one SELECT over {}", names.join(", "));
-    let rows = plan(sql, &tables).await.map_err(|error| {
-        Refusal::new(format!("the query cannot run: {}", error.find_root().message().replace('\n', " ")), fix)
-    })?;
+/// The error says why the query cannot run.
+pub async fn query(sql: &str, tables: Vec<SqlTable>) -> Result<(SchemaRef, Rows), String> {
+    let reason =
+        |error: DataFusionError| error.find_root().message().replace('\n', " ").replace("datafusion.public.", "");
+    let rows = plan(sql, &tables).await.map_err(reason)?;
     Ok((rows.schema(), rows.map_err(ArrowError::from).boxed()))
 }
 

@@ -165,8 +165,19 @@ impl FileRecord {
         }
     }
 
+    /// The sum of the files' sizes, as they were sighted.
+    pub fn total_bytes(records: &[Self]) -> u64 {
+        records.iter().map(|record| record.sighted.size).sum()
+    }
+
     pub fn state(&self) -> FileState {
         self.decision.as_ref().filter(|_| !self.pending).map_or(FileState::Pending, |decision| decision.state)
+    }
+
+    /// cleanSource has removed it, and no file has been sighted under its name since.
+    pub fn is_cleaned(&self) -> bool {
+        !self.pending
+            && self.decision.as_ref().is_some_and(|decision| decision.is_removed() && decision.error.is_none())
     }
 
     /// The version that the decision is known to cover.
@@ -194,7 +205,13 @@ impl FileRecord {
     }
 
     /// Marks the file pending if the sighting may show something new. Returns whether the record changed.
-    pub fn sight(&mut self, version: &FileVersion, mode: DiscoveryMode, loads_overwrites: bool, now_ms: i64) -> bool {
+    pub(crate) fn sight(
+        &mut self,
+        version: &FileVersion,
+        mode: DiscoveryMode,
+        loads_overwrites: bool,
+        now_ms: i64,
+    ) -> bool {
         // An event counts even if its ETag is the one sighted: a batch may have read another version in between.
         let known = match self.pending {
             true => mode == DiscoveryMode::Listing && self.sighted.etag == version.etag,

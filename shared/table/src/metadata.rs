@@ -74,7 +74,7 @@ impl Metadata {
     }
 
     /// A property such as `interval 7 days`.
-    pub fn duration_ms(&self, property: &str) -> Option<i64> {
+    pub(crate) fn duration_ms(&self, property: &str) -> Option<i64> {
         landfall_contract::parse_duration_ms(self.properties.get(property)?).ok()
     }
 

@@ -1,7 +1,7 @@
 //! A folder on a disk or on S3, with writes that are durable when they return.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path as DiskPath, PathBuf};
 use std::sync::Arc;
 
@@ -14,6 +14,9 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode, PutPayload}
 
 use crate::kernel::Kernel;
 use crate::{OpenLibrary, S3Access, TableError};
+
+/// A data file comes in thousands of parts, and most are too small for a write of their own.
+const WRITE_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
 pub struct Storage {
@@ -151,8 +154,10 @@ fn write_durably(path: &DiskPath, content: &PutPayload, replace: bool) -> io::Re
     let existing = folder.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(folder);
     fs::create_dir_all(folder)?;
     let create = |path: &DiskPath| File::create_new(path);
-    let mut file = tempfile::Builder::new().prefix(".landfall-").make_in(folder, create)?;
-    content.iter().try_for_each(|part| file.write_all(part))?;
+    let mut writer =
+        BufWriter::with_capacity(WRITE_BYTES, tempfile::Builder::new().prefix(".landfall-").make_in(folder, create)?);
+    content.iter().try_for_each(|part| writer.write_all(part))?;
+    let file = writer.into_inner()?;
     file.as_file().sync_data()?;
     match if replace { file.persist(path) } else { file.persist_noclobber(path) } {
         Err(failed) if failed.error.kind() == io::ErrorKind::AlreadyExists => return Ok(false),

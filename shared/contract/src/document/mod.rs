@@ -1,6 +1,8 @@
 //! Reads a contract's YAML, in landfall's own spelling and in both of ContractForge's dialects.
 
 mod node;
+mod places;
+pub(crate) mod yaml;
 
 use std::rc::Rc;
 
@@ -43,16 +45,8 @@ const UNSUPPORTED: &[(&str, &str)] = &[
     ("schemas", "put the DDL in source.read.schema"),
 ];
 
-pub(crate) fn read_yaml(text: &str) -> Result<Value, Refusal> {
-    // YAML 1.1 would read the values `NO`, `off` and `y` as booleans.
-    let budget = serde_saphyr::budget! { max_events: 100_000 };
-    let strict = serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget };
-    serde_saphyr::from_str_with_options(text.trim_start_matches('\u{feff}'), strict)
-        .map_err(|error| Refusal::new(format!("the contract is not valid YAML: {error}"), "correct that line"))
-}
-
 pub(crate) fn parse(origin: Origin) -> Result<Contract, Refusal> {
-    parse_top(Node::new(String::new(), read_yaml(&origin.yaml)?)?, origin)
+    parse_top(Node::new(String::new(), yaml::read(&origin.yaml)?)?, origin)
 }
 
 /// Every key that a contract may have, as the parser asks for them in a contract that leads it into each mapping.
@@ -98,7 +92,10 @@ fn parse_top(mut top: Node, origin: Origin) -> Result<Contract, Refusal> {
     let actions =
         [("fail", OnQualityFail::Fail), ("warn", OnQualityFail::Warn), ("quarantine", OnQualityFail::Quarantine)];
     let (source_path, format) = (place(&source.path)?, source.format);
+    let mut given_options: Vec<_> = source.options.into_iter().map(|(name, value)| (plain_key(&name), value)).collect();
+    given_options.sort();
     let contract = Contract {
+        given_options,
         source: Selection::new(source_path, &options)?,
         evidence: evidence_path.unwrap_or_else(|| catalog_folder.as_ref().unwrap_or(&checkpoint).join("ops")),
         shaping: parse_shaping(&mut top)?,
@@ -115,7 +112,7 @@ fn parse_top(mut top: Node, origin: Origin) -> Result<Contract, Refusal> {
         origin,
     };
     top.finish()?;
-    check_places(&contract)?;
+    places::check(&contract)?;
     Ok(contract)
 }
 
@@ -271,53 +268,4 @@ fn parse_trigger(top: &mut Node) -> Result<Trigger, Refusal> {
             })
         }
     }
-}
-
-/// Refuses a layout in which the stream would read its own output, or upkeep would delete what is not its own.
-fn check_places(contract: &Contract) -> Result<(), Refusal> {
-    let (source, table) = (&contract.source, &contract.target.location);
-    let destination = contract.options.move_destination.as_ref();
-    let outputs = [
-        ("the table", Some(table), ".parquet"),
-        ("the checkpoint", Some(&contract.checkpoint), ""),
-        ("evidence.path", Some(&contract.evidence), ".parquet"),
-        ("cleanSource.moveDestination", destination, ""),
-    ];
-    for (what, place, ending) in outputs {
-        if place.is_some_and(|place| source.would_see(place, ending)) {
-            let fix = "put it outside the source, or in a folder whose name starts with `_`";
-            return Err(Refusal::new(
-                format!("{what} lies inside the source {}, so its files would be loaded", source.path),
-                fix,
-            ));
-        }
-    }
-    let others = [("the source", Some(&source.path))]
-        .into_iter()
-        .chain(outputs[1..].iter().map(|(what, place, _)| (*what, *place)));
-    for (what, place) in others {
-        let inside = place.and_then(|place| table.path_to(place));
-        // A vacuum spares only the top folders whose names start like this, other than Delta's own and partitions.
-        let is_spared = |name: &str| {
-            name.starts_with(['_', '.'])
-                && !name.contains('=')
-                && !name.starts_with("_delta")
-                && !name.starts_with("_change_data")
-                && !contract.target.partition_by.iter().any(|column| name.starts_with(column.as_str()))
-        };
-        if inside.is_some_and(|path| !path.split('/').next().is_some_and(is_spared)) {
-            let fix = "put it outside the table, or in a top folder of it whose name starts with `_`";
-            return Err(Refusal::new(
-                format!("{what} lies inside the table {table}, where a vacuum would delete its files"),
-                fix,
-            ));
-        }
-    }
-    if destination.is_some_and(|place| std::mem::discriminant(place) != std::mem::discriminant(&source.root)) {
-        return Err(Refusal::new(
-            "cleanSource.moveDestination and the source are not both local or both on S3",
-            "put them on the same side",
-        ));
-    }
-    Ok(())
 }

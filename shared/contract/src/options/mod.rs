@@ -156,6 +156,15 @@ impl Options {
         Ok((options, notes))
     }
 
+    /// The columns that landfall fills itself: for rescued values, for corrupt records, and `_metadata`.
+    pub fn own_columns(&self) -> [&str; 3] {
+        [&self.rescued_column, &self.corrupt_column, crate::METADATA_COLUMN]
+    }
+
+    pub fn is_own_column(&self, name: &str) -> bool {
+        self.own_columns().iter().any(|own| own.eq_ignore_ascii_case(name))
+    }
+
     fn resolve(&mut self, format: Format) -> Result<(), Refusal> {
         let fixed = self.schema.is_some();
         self.evolution =
@@ -169,9 +178,8 @@ impl Options {
         self.modified_after_ms = instant("modifiedAfter", &self.later.modified_after)?;
         self.modified_before_ms = instant("modifiedBefore", &self.later.modified_before)?;
 
-        let names = [Some(&self.rescued_column), Some(&self.corrupt_column), self.variant_column.as_ref()];
-        let mut names: Vec<String> = names.into_iter().flatten().map(|name| name.to_lowercase()).collect();
-        names.push(crate::METADATA_COLUMN.into());
+        let names: Vec<String> =
+            self.own_columns().into_iter().chain(self.variant_column.as_deref()).map(str::to_lowercase).collect();
         let (cause, fix) = if (1..names.len()).any(|at| names[..at].contains(&names[at])) {
             (
                 "two of landfall's own columns have one name",

@@ -1,4 +1,4 @@
-use landfall_contract::{Contract, Format, OnQualityFail, Origin, Refusal, Trigger};
+use landfall_contract::{Check, Contract, Format, OnQualityFail, Origin, Refusal, Trigger};
 
 use crate::assert_says;
 
@@ -102,4 +102,24 @@ fn an_option_that_yaml_reads_as_null_is_not_ignored() {
         Ok(contract) => assert_eq!(contract.options.null_value.as_deref(), Some("NULL")),
         Err(refusal) => assert!(refusal.cause.contains("nullValue"), "{refusal}"),
     }
+}
+
+#[test]
+fn an_unquoted_number_keeps_its_spelling() {
+    let yaml = "
+source:
+  path: s3://lake/in
+  format: csv
+  options: &shared {nullValue: -9999.00, maxFilesPerTrigger: 1_000}
+  read: {<<: *shared, maxBytesPerTrigger: 1e6}
+target: {schema: 2024_01, table: 007}
+quality_rules: {accepted_values: {zip: [01234, 1.10, 5, null]}, min_rows: 2}
+";
+    let contract = parse(yaml).unwrap();
+    assert_eq!(contract.target.display_name, "main.2024_01.007");
+    let options = &contract.options;
+    assert_eq!(options.null_value.as_deref(), Some("-9999.00"));
+    assert_eq!((options.max_files_per_batch, options.max_bytes_per_batch), (1000, Some(1_000_000)));
+    let Check::AcceptedValues { values, .. } = &contract.rules[0].check else { panic!("the first rule is the list") };
+    assert_eq!(values, &["01234", "1.10", "5"]);
 }

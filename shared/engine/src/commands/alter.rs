@@ -143,7 +143,7 @@ fn alter(contract: &Contract, table: &mut Metadata, text: &str) -> Result<(), Re
     let mut evolver = blueprint::evolver(contract, table);
     evolver.retypes = true;
     let (own, mut fields): (Vec<Field>, Vec<Field>) =
-        table.fields.iter().cloned().partition(|field| blueprint::is_own(contract, &field.name));
+        table.fields.iter().cloned().partition(|field| contract.options.is_own_column(&field.name));
     for hint in &hints {
         if find_field(&own, &hint.path[0]).is_some() {
             return Err(Refusal::new(format!("`{}` is landfall's own column", hint.path[0]), "name a data column"));

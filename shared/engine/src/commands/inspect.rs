@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use landfall_contract::Field;
 use landfall_formats::{FileInfo, JsonRenderer, Misfit, Rows, misfits};
-use landfall_state::{Control, FileRecord, FileState, Lane, Sighting};
+use landfall_state::{Control, Decision, FileRecord, FileState, Lane, Sighting};
 use serde_json::{Value, json};
 
 use crate::evidence::tables::{RUNS, STREAMS, Spec, instant};
-use crate::schema::blueprint::{Blueprint, is_own};
+use crate::schema::blueprint::Blueprint;
 use crate::schema::history;
 use crate::stage::Failure;
-use crate::stage::input::{Fetcher, FileInput};
+use crate::stage::input::{Access, Fetcher, FileInput};
 use crate::{Error, Problem, Session, Stream};
 
 const PREVIEW_ROWS: usize = 5;
@@ -45,8 +45,13 @@ impl Session {
             }
         }
         let Some(blueprint) = staged.blueprint else { return Ok(preview) };
-        preview.columns =
-            blueprint.table.fields.iter().filter(|field| !is_own(self.contract(), &field.name)).cloned().collect();
+        preview.columns = blueprint
+            .table
+            .fields
+            .iter()
+            .filter(|field| !self.contract().options.is_own_column(&field.name))
+            .cloned()
+            .collect();
         preview.partition_by = blueprint.table.partition_by.clone();
         let stream = self.stream.clone();
         let read = move || {
@@ -98,7 +103,12 @@ impl Session {
 
     /// The rows of `cloud_files_state()`.
     pub async fn files(&self, glob: Option<&str>, state: Option<FileState>) -> Result<Vec<Value>, Error> {
-        let records = self.matching(glob, |record| state.is_none_or(|state| record.state() == state)).await?;
+        // A loaded file whose replay failed keeps its state, and `status` counts it as failed.
+        let has_failed =
+            |record: &FileRecord| !record.pending && record.decision.as_ref().is_some_and(Decision::has_failed);
+        let is_in =
+            |record: &FileRecord, state| record.state() == state || (state == FileState::Failed && has_failed(record));
+        let records = self.matching(glob, |record| state.is_none_or(|state| is_in(record, state))).await?;
         Ok(records.iter().map(|record| file_row(&self.stream, record)).collect())
     }
 
@@ -157,7 +167,7 @@ fn first_rows(
     preview: &mut Preview,
 ) -> Result<(), String> {
     let (contract, layout) = (&stream.contract, &blueprint.layout);
-    let input = FileInput::open(&Fetcher::new(stream, false, true), &file.key, None, None)
+    let input = FileInput::open(&Fetcher::new(stream, Access::Glance), &file.key, None, None)
         .map_err(|error| error.to_string())?;
     let info = FileInfo {
         key: file.key.clone(),

@@ -2,16 +2,18 @@
 
 mod adopt;
 mod alter;
-mod audit;
 mod inspect;
 mod redo;
+mod repair;
 mod sql;
+mod verify;
 
 pub use adopt::Adoption;
 pub use alter::{Alteration, SchemaEdit};
-pub use audit::{Audit, Repair};
 pub use inspect::Preview;
 pub use redo::{Choice, Removal};
+pub use repair::Repair;
+pub use verify::Audit;
 
 use landfall_contract::Glob;
 use landfall_state::FileRecord;

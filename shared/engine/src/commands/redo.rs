@@ -1,6 +1,7 @@
 //! `replay` and `undo`: second thoughts about files that were loaded.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use landfall_state::{Decision, Entry, FileRecord, FileState, discover};
 use landfall_table::Kind;
@@ -36,9 +37,7 @@ impl Session {
         let mut records = self.choose(choice).await?;
         let mut summary = Summary { stream_run_id: self.stream_run_id.clone(), ..Summary::default() };
         self.removal(&records, true).await?;
-        meter
-            .total_bytes
-            .store(records.iter().map(|record| record.sighted.size).sum(), std::sync::atomic::Ordering::Relaxed);
+        meter.total_bytes.store(FileRecord::total_bytes(&records), Ordering::Relaxed);
         let replay = async {
             for _ in 0..MAX_PLANS {
                 if records.is_empty() {
@@ -58,14 +57,17 @@ impl Session {
         Ok(self.conclude(outcome, summary).await)
     }
 
-    /// What a replay or an undo would take out.
-    pub async fn foresee_removal(&mut self, choice: &Choice) -> Result<Removal, Error> {
+    /// What a replay would take out.
+    pub async fn foresee_replay(&mut self, choice: &Choice) -> Result<Removal, Error> {
         let records = self.choose(choice).await?;
         self.removal(&records, true).await
     }
 
     /// Removes files' rows, and keeps the files from loading until they are replayed.
     pub async fn undo(&mut self, glob: &str) -> Result<Removal, Error> {
+        if self.dry_run {
+            return self.foresee_replay(&Choice::Glob(glob.into())).await;
+        }
         self.start().await?;
         let undo = async |session: &mut Self| {
             let records = session.read_chosen(&Choice::Glob(glob.into())).await?;
@@ -140,7 +142,8 @@ impl Session {
             record.decision.as_ref().is_some_and(|decision| decision.adopted && decision.state == state)
         };
         // Auto Loader may have loaded a file that `adopt` left in doubt, so that too must be named.
-        records.retain(|record| matches!(choice, Choice::Glob(_)) || !is_adopted(record, FileState::Failed));
+        let must_be_named = |record: &FileRecord| is_adopted(record, FileState::Failed) || record.is_cleaned();
+        records.retain(|record| matches!(choice, Choice::Glob(_)) || !must_be_named(record));
         if let Some(adopted) = records.iter().find(|record| is_adopted(record, FileState::Ingested)) {
             return Err(Error::refused(
                 format!(

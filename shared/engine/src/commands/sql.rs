@@ -32,7 +32,11 @@ impl Session {
         // A table in a catalog also answers to its own name.
         let names = std::iter::once("target".into()).chain(self.contract().target.catalog.as_ref().map(|_| table_name));
         tables.insert(0, delta_table(names.collect(), self.table.clone(), own));
-        Ok(landfall_quality::query(query, tables).await?)
+        let evidence = tables::ALL.map(|spec| spec.name).join(", ");
+        landfall_quality::query(query, tables).await.map_err(|reason| {
+            let fix = format!("write one SELECT over target, cloud_files_state, {evidence}");
+            Error::refused(format!("the query cannot run: {reason}"), fix)
+        })
     }
 }
 

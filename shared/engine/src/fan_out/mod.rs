@@ -16,10 +16,10 @@ use crate::batch::Work;
 use crate::commit::{MAX_PLANS, Proposal};
 use crate::run::Run;
 use crate::{Error, Stream, stage};
-use stored::{Plan, Staged, Ticket};
+use stored::{Answer, Plan, Staged, Ticket};
 
 /// What one scheduler is taken to manage, in judging a backlog.
-const BYTES_PER_MS: u64 = 50_000;
+const USUAL_BYTES_PER_MS: u64 = 50_000;
 const MS_PER_FILE: u64 = 2;
 /// A round ends with its slowest batch, so each worker gets several.
 const BATCHES_PER_WORKER: usize = 4;
@@ -40,7 +40,7 @@ pub struct FanOut<'a> {
 /// A worker's whole job. An error means that another try may succeed.
 pub(crate) async fn stage_plan(stream: &Stream, name: &str) -> Result<(), Error> {
     let ticket = Ticket::new(stream, name);
-    let (Some(plan), None) = (ticket.plan().await?, ticket.result().await?) else { return Ok(()) };
+    let (Some(plan), Answer::NotYet) = (ticket.plan().await?, ticket.result().await?) else { return Ok(()) };
     let work = Work::new(Proposal::new(stream, Kind::Batch, plan.head, ""), plan.records, plan.table, None);
     match work.prepare(stream, &Default::default()).await {
         Err(passing @ Error::Unavailable(_)) => Err(passing),
@@ -56,7 +56,7 @@ impl Run<'_> {
     /// Whether what is left is worth a round. Workers must start from the table's first columns, so that they agree.
     pub(crate) fn wants_workers(&self) -> bool {
         let (backlog, session) = (self.summary.backlog, &self.session);
-        let estimate_ms = backlog.bytes / BYTES_PER_MS + backlog.files * MS_PER_FILE;
+        let estimate_ms = backlog.bytes / USUAL_BYTES_PER_MS + backlog.files * MS_PER_FILE;
         self.fan_out.is_some_and(|fan_out| backlog.files > 1 && estimate_ms >= fan_out.workers.limits().after_ms)
             && session.metadata().is_some_and(|table| !stage::needs_sample(&session.stream, table))
     }
@@ -129,21 +129,21 @@ impl Run<'_> {
             if records.is_empty() {
                 return Ok(true);
             }
+            if !self.has_time_for(0) {
+                return Ok(false);
+            }
             let work = match plan.take().filter(|plan| self.still_stands(plan, &records)) {
-                _ if !self.has_time_for(0) => return Ok(false),
                 Some(same) if !self.session.state_is_current().await? => {
                     plan = Some(same);
                     None
                 }
                 Some(plan) => match self.await_result(fan_out, round, ticket).await? {
-                    Some(staged) => staged.map(|staged| staged.into_work(plan, self.session.propose(Kind::Batch))),
-                    None => return Ok(false),
+                    Answer::Staged(staged) => Some(staged.into_work(plan, self.session.propose(Kind::Batch))),
+                    Answer::Nothing => None,
+                    Answer::NotYet => return Ok(false),
                 },
-                None if !self.has_time_for(records.iter().map(|record| record.sighted.size).sum()) => return Ok(false),
-                None => match self.begin(records, None).await? {
-                    Some(work) => Some(work.prepare(&self.session.stream, &self.options.meter).await?),
-                    None => None,
-                },
+                None if !self.has_time_for(FileRecord::total_bytes(&records)) => return Ok(false),
+                None => self.stage_here(records).await?,
             };
             if let Some(work) = work
                 && self.land(work).await?
@@ -153,6 +153,11 @@ impl Run<'_> {
             self.session.get_ready().await?;
         }
         Err(Error::contended())
+    }
+
+    async fn stage_here(&mut self, records: Vec<FileRecord>) -> Result<Option<Work>, Error> {
+        let Some(work) = self.begin(records, None).await? else { return Ok(None) };
+        work.prepare(&self.session.stream, &self.options.meter).await.map(Some)
     }
 
     /// Whether a plan made now would give its worker the same job.
@@ -165,28 +170,24 @@ impl Run<'_> {
             && plan.records.iter().zip(records).all(undecided)
     }
 
-    /// `Some(None)` if no result will come, and `None` if time ran out.
-    async fn await_result(
-        &mut self,
-        fan_out: FanOut<'_>,
-        round: &Round,
-        ticket: &Ticket,
-    ) -> Result<Option<Option<Staged>>, Error> {
+    /// Gives `NotYet` only if time ran out.
+    async fn await_result(&mut self, fan_out: FanOut<'_>, round: &Round, ticket: &Ticket) -> Result<Answer, Error> {
         let (stream, mut pause_ms) = (self.session.stream.clone(), 250);
         loop {
-            if let Some(result) = ticket.result().await? {
-                return Ok(Some(result));
+            if let answer @ (Answer::Staged(_) | Answer::Nothing) = ticket.result().await? {
+                return Ok(answer);
             }
             // Workers that cannot be asked are not waited for. Their last result may have come since the look above.
             let in_time = (stream.now_ms() - round.started_ms).abs() < MAX_ROUND_MS;
             if !(in_time && fan_out.workers.is_running(&round.name).await.unwrap_or(false)) {
-                return Ok(Some(ticket.result().await?.flatten()));
+                let last = ticket.result().await?;
+                return Ok(if let Answer::NotYet = last { Answer::Nothing } else { last });
             }
             self.session.open_run().await?;
             stream.ledger.environment.sleep_ms(pause_ms).await;
             (pause_ms, self.is_fresh) = (MAX_POLL_MS.min(pause_ms * 2), false);
             if !self.has_time_for(0) {
-                return Ok(None);
+                return Ok(Answer::NotYet);
             }
         }
     }

@@ -2,6 +2,7 @@
 //!
 //! Neither decides anything: a plan or a result that is lost, or cannot be read, only has its batch staged again.
 
+use bytes::Bytes;
 use landfall_state::{FileRecord, ReceiptId};
 use landfall_table::{DataFile, Metadata, Receipt, Storage};
 use serde::de::DeserializeOwned;
@@ -22,7 +23,13 @@ pub(super) struct Plan {
     pub records: Vec<FileRecord>,
 }
 
-/// A worker's result. `None` is stored if the batch would stop the stream, so that the scheduler meets the cause itself.
+pub(super) enum Answer {
+    NotYet,
+    /// The scheduler must stage the batch itself. If that would stop the stream, it then meets the cause.
+    Nothing,
+    Staged(Box<Staged>),
+}
+
 #[derive(Serialize, Deserialize)]
 pub(super) struct Staged {
     receipt: Receipt,
@@ -86,12 +93,12 @@ impl Ticket {
     }
 
     pub async fn plan(&self) -> Result<Option<Plan>, Error> {
-        Ok(self.read("plan").await?.flatten())
+        Ok(self.read("plan").await?.as_deref().and_then(parse))
     }
 
-    /// `None` while there is none, and `Some(None)` if there is nothing to commit in it.
-    pub async fn result(&self) -> Result<Option<Option<Staged>>, Error> {
-        self.read("result").await
+    pub async fn result(&self) -> Result<Answer, Error> {
+        let stored = self.read("result").await?;
+        Ok(stored.map_or(Answer::NotYet, |bytes| parse(&bytes).map_or(Answer::Nothing, Answer::Staged)))
     }
 
     pub async fn write_plan(&self, plan: &Plan) -> Result<(), Error> {
@@ -109,14 +116,19 @@ impl Ticket {
         let _ = futures::join!(self.folder.delete(&plan), self.folder.delete(&result));
     }
 
-    async fn read<T: DeserializeOwned>(&self, ending: &str) -> Result<Option<Option<T>>, Error> {
-        let bytes = self.folder.get(&format!("{}.{ending}", self.name)).await?;
-        let parse = |bytes: &[u8]| serde_json::from_slice::<Versioned<Option<T>>>(bytes).ok();
-        Ok(bytes.map(|bytes| parse(&bytes).filter(|stored| stored.format == FORMAT)?.content))
+    async fn read(&self, ending: &str) -> Result<Option<Bytes>, Error> {
+        Ok(self.folder.get(&format!("{}.{ending}", self.name)).await?)
     }
 
     async fn write(&self, ending: &str, content: impl Serialize) -> Result<(), Error> {
         let bytes = serde_json::to_vec(&Versioned { format: FORMAT, content }).expect("it is plain data");
         Ok(self.folder.create(&format!("{}.{ending}", self.name), bytes).await.map(drop)?)
     }
+}
+
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    serde_json::from_slice::<Versioned<T>>(bytes)
+        .ok()
+        .filter(|stored| stored.format == FORMAT)
+        .map(|stored| stored.content)
 }

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use landfall_contract::options::Evolution;
-use landfall_contract::{Contract, Field, METADATA_COLUMN, Refusal, Type, ddl, find_field, nearest};
+use landfall_contract::{Contract, Field, Refusal, Type, ddl, find_field, nearest};
 use landfall_formats::{Evolver, Layout, can_widen};
 use landfall_quality::{Checks, referenced_columns, source_columns_shadowed};
 use landfall_table::Metadata;
 
-use super::history;
+use super::{history, inputs};
 
 const METADATA_FIELDS: &str = "file_path STRING, file_name STRING, file_size BIGINT, file_modification_time TIMESTAMP, \
     row_index BIGINT, run_id STRING, ingestion_time TIMESTAMP";
@@ -49,7 +49,7 @@ pub(crate) fn settled_fields(contract: &Contract, evolver: &Evolver, table: &Met
     let decoded = |field: &&Field| {
         let derived = field.is_derived()
             && contract.shaping.derived.iter().any(|(name, _)| name.eq_ignore_ascii_case(&field.name));
-        !is_own(contract, &field.name) && !derived && evolver.wants(field.source_name())
+        !contract.options.is_own_column(&field.name) && !derived && evolver.wants(field.source_name())
     };
     let mut fields: Vec<Field> = table.fields.iter().filter(decoded).cloned().collect();
     evolver.declare(&mut fields)?;
@@ -66,7 +66,9 @@ impl Blueprint {
     ) -> Result<Self, Refusal> {
         let mut table = base.clone();
         add_own_columns(contract, &mut table.fields)?;
-        let own = own_names(contract)
+        let own = contract
+            .options
+            .own_columns()
             .map(|name| table.fields[find_field(&table.fields, name).expect("they were just added")].clone());
         let checks = Checks::compile(contract, [&fields[..], &own[..]].concat())?;
         let derived = checks.as_ref().map_or(&[][..], |checks| &checks.derived);
@@ -78,7 +80,8 @@ impl Blueprint {
                     name.eq_ignore_ascii_case(&field.name) || name.eq_ignore_ascii_case(field.source_name())
                 })
         };
-        for field in fields.iter().filter(|field| selected(field) && find_field(derived, &field.name).is_none()) {
+        let is_stored = |field: &&Field| selected(field) && find_field(derived, &field.name).is_none();
+        for field in fields.iter().filter(is_stored) {
             match find_field(&table.fields, &field.name) {
                 Some(at) if table.fields[at].source_name().eq_ignore_ascii_case(field.source_name()) => {
                     table.fields[at].kind = field.kind.clone()
@@ -94,7 +97,7 @@ impl Blueprint {
         }
         for field in derived {
             match find_field(&table.fields, &field.name).map(|at| &table.fields[at].kind) {
-                _ if is_own(contract, &field.name) => {
+                _ if contract.options.is_own_column(&field.name) => {
                     return Err(Refusal::new(
                         format!("`{}` is landfall's own column", field.name),
                         "give the derived column another name",
@@ -112,6 +115,7 @@ impl Blueprint {
             }
         }
         set_partitions(contract, base, &mut table)?;
+        inputs::remember(contract, &mut table, fields.iter().filter(|field| !is_stored(field)));
 
         let feed = |column: &Field| match own.iter().position(|field| field.name == column.name) {
             Some(at) => [Feed::Rescued, Feed::Corrupt, Feed::Metadata][at],
@@ -127,7 +131,7 @@ impl Blueprint {
 
 /// New columns go before landfall's own, where those stand last.
 pub(crate) fn insert(contract: &Contract, fields: &mut Vec<Field>, field: &Field) {
-    let at = fields.iter().rposition(|other| !is_own(contract, &other.name)).map_or(0, |last| last + 1);
+    let at = fields.iter().rposition(|other| !contract.options.is_own_column(&other.name)).map_or(0, |last| last + 1);
     fields.insert(at, field.clone());
 }
 
@@ -150,7 +154,7 @@ fn set_partitions(contract: &Contract, base: &Metadata, table: &mut Metadata) ->
         Some(field)
             if field.kind.is_nested()
                 || matches!(field.kind, Type::Binary | Type::Variant)
-                || is_own(contract, name) =>
+                || contract.options.is_own_column(name) =>
         {
             Err(Refusal::new(
                 format!("`{name}` cannot partition a table"),
@@ -175,17 +179,9 @@ fn set_partitions(contract: &Contract, base: &Metadata, table: &mut Metadata) ->
     Ok(())
 }
 
-fn own_names(contract: &Contract) -> [&str; 3] {
-    [&contract.options.rescued_column, &contract.options.corrupt_column, METADATA_COLUMN]
-}
-
-pub(crate) fn is_own(contract: &Contract, name: &str) -> bool {
-    own_names(contract).iter().any(|own| own.eq_ignore_ascii_case(name))
-}
-
 /// A table without any has only seen files that failed or were set aside, so it holds no row.
 pub(crate) fn has_data_columns(contract: &Contract, fields: &[Field]) -> bool {
-    fields.iter().any(|field| !is_own(contract, &field.name))
+    fields.iter().any(|field| !contract.options.is_own_column(&field.name))
 }
 
 pub(crate) fn metadata_fields() -> Vec<Field> {
@@ -194,7 +190,7 @@ pub(crate) fn metadata_fields() -> Vec<Field> {
 
 /// Adds landfall's three columns, or the parts of them that another engine's table lacks.
 pub(crate) fn add_own_columns(contract: &Contract, fields: &mut Vec<Field>) -> Result<(), Refusal> {
-    let [rescued, corrupt, metadata] = own_names(contract);
+    let [rescued, corrupt, metadata] = contract.options.own_columns();
     let own = [
         Field::new(rescued, Type::String),
         Field::new(corrupt, Type::String),
@@ -212,10 +208,9 @@ fn complete(fields: &mut Vec<Field>, needed: &[Field]) -> Result<(), Refusal> {
             Some(kind) => {
                 let cause =
                     format!("the table's column `{}` is {kind}, where landfall needs {}", field.name, field.kind);
-                return Err(Refusal::new(
-                    cause,
-                    "rename that column, or choose another name with rescuedDataColumn or columnNameOfCorruptRecord",
-                ));
+                let fix =
+                    "rename that column; rescuedDataColumn and columnNameOfCorruptRecord rename two of landfall's";
+                return Err(Refusal::new(cause, fix));
             }
         }
     }

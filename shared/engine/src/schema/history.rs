@@ -4,8 +4,6 @@ use landfall_contract::{Contract, Field, Type, find_field};
 use landfall_table::Metadata;
 use serde::{Deserialize, Serialize};
 
-use super::blueprint::is_own;
-
 const PROPERTY: &str = "landfall.schemaHistory";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -45,8 +43,9 @@ pub(crate) fn record(
     causes: &[(String, String)],
 ) {
     let mut change = Change { version, time_ms, ..Change::default() };
-    for difference in
-        differences(&metadata.fields, before).into_iter().filter(|difference| !is_own(contract, &difference.names[0]))
+    for difference in differences(&metadata.fields, before)
+        .into_iter()
+        .filter(|difference| !contract.options.is_own_column(&difference.names[0]))
     {
         let cause = causes.iter().find(|(path, _)| *path == difference.names.join("."));
         change.file = change.file.or(cause.map(|(_, file)| file.clone()));

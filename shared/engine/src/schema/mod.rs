@@ -2,8 +2,9 @@
 
 pub(crate) mod blueprint;
 pub(crate) mod history;
+pub(crate) mod inputs;
 
-use landfall_contract::{Field, Type, find_field};
+use landfall_contract::{Field, Type, count_leaves, find_field};
 use landfall_table::Metadata;
 
 use crate::{Error, Session, registry};
@@ -41,13 +42,18 @@ impl Session {
                 let merged = if before == *base {
                     Some(staged.fields.clone())
                 } else {
-                    let leaves = |fields: &[Field]| fields.iter().map(|field| field.kind.leaves()).sum::<usize>();
-                    let most = contract.options.max_schema_columns.max(leaves(&before)).max(leaves(&staged.fields));
-                    merge_fields(&before, base, &staged.fields).filter(|merged| leaves(merged) <= most)
+                    let most = contract
+                        .options
+                        .max_schema_columns
+                        .max(count_leaves(&before))
+                        .max(count_leaves(&staged.fields));
+                    merge_fields(&before, base, &staged.fields).filter(|merged| count_leaves(merged) <= most)
                 };
                 let Some(fields) = merged.filter(|_| next.partition_by == staged.partition_by) else { return Ok(None) };
                 (next.fields, causes) = (fields, files);
                 next.note_type_changes(&before);
+                let inputs = staged.properties.get_key_value(&inputs::property(contract));
+                next.properties.extend(inputs.map(|(key, value)| (key.clone(), value.clone())));
             }
         }
         blueprint::add_own_columns(contract, &mut next.fields)?;

@@ -5,6 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use landfall_contract::Format;
 use landfall_formats::Input;
 use landfall_state::{BLOCK_BYTES, ContentHash, ETag, FileVersion, Source, SourceError};
 use parking_lot::Mutex;
@@ -26,17 +27,24 @@ pub(crate) struct Fetcher {
     kept: usize,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) enum Access {
+    Whole,
+    /// Nothing is requested ahead.
+    Glance,
+}
+
 pub(crate) type Request = Task<Read>;
 
 impl Fetcher {
-    /// A columnar file is read at a place for each column, so it keeps more spans, and smaller ones.
-    pub fn new(stream: &Stream, columnar: bool, sampling: bool) -> Self {
-        let (blocks, ahead, kept) = match (stream.source.is_remote(), columnar) {
-            (false, false) => (1, 0, 1),
-            (false, true) => (1, 0, 16),
-            (true, _) if sampling => (1, 0, 4),
-            (true, false) => (8, 4, 1),
-            (true, true) => (2, 1, 40),
+    pub fn new(stream: &Stream, access: Access) -> Self {
+        let columnar = matches!(stream.contract.format, Format::Parquet | Format::Orc);
+        let (blocks, ahead, kept) = match (stream.source.is_remote(), access) {
+            (false, _) => (1, 0, if columnar { 16 } else { 1 }),
+            (true, Access::Glance) => (1, 0, 4),
+            // A columnar file is read at a place for each column, so it keeps more spans, and smaller ones.
+            (true, Access::Whole) if columnar => (2, 1, 40),
+            (true, Access::Whole) => (8, 4, 1),
         };
         Self {
             source: stream.source.clone(),

@@ -2,6 +2,7 @@
 //!
 //! Invariant: the files returned hold every row of every file that did not fail, and no row or column of one that did.
 
+mod constraints;
 pub(crate) mod input;
 mod origin;
 mod pass;

@@ -3,13 +3,12 @@
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use landfall_contract::Format;
 use landfall_formats::{Evolver, FileInfo, Layout, Tally};
 use landfall_table::{DataFile, Encoded, Storage, TableError};
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-use super::input::Fetcher;
+use super::input::{Access, Fetcher};
 use super::origin::Origins;
 use super::queue::Queue;
 use super::worker::Worker;
@@ -91,7 +90,6 @@ impl<'a> Pass<'a> {
             reports: batch.jobs.iter().map(|_| Mutex::default()).collect(),
             abandoned: false.into(),
             bytes_read: 0.into(),
-
             storing: Arc::new(Semaphore::new(STORING_MIB as usize)),
             outputs: Mutex::default(),
             halted: Arc::default(),
@@ -107,8 +105,8 @@ impl<'a> Pass<'a> {
     /// Reads the jobs at these positions. When it returns, every output is stored.
     pub fn run(self, order: Vec<usize>) -> Result<Passed, Error> {
         let sample = matches!(self.purpose, Purpose::Sample { .. });
-        let columnar = matches!(self.stream.contract.format, Format::Parquet | Format::Orc);
-        let queue = Queue::new(&self.batch.jobs, order, Fetcher::new(self.stream, columnar, sample), !sample);
+        let fetcher = Fetcher::new(self.stream, if sample { Access::Glance } else { Access::Whole });
+        let queue = Queue::new(&self.batch.jobs, order, fetcher, !sample);
         let work = |number: usize| {
             Worker::run(&self, &queue, number).inspect_err(|_| self.halted.store(true, Ordering::Relaxed))
         };

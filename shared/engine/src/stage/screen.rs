@@ -5,16 +5,15 @@ use std::sync::Arc;
 use arrow::array::*;
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::FilterBuilder;
-use arrow::datatypes::{DataType, Date32Type, TimestampMicrosecondType};
 use arrow::error::ArrowError;
-use landfall_contract::{Check, Contract, Field, OnQualityFail, Rule, Severity, Type};
+use landfall_contract::{Check, Contract, Field, OnQualityFail, Rule, Severity};
 use landfall_formats::{Decoded, JsonRenderer, Misfit, arrow_type, misfits};
 use landfall_quality::Checked;
 use landfall_table::conform;
 
 use super::origin::{self, Segment};
 use super::pass::Pass;
-use super::{Failure, Report};
+use super::{Failure, Report, constraints};
 use crate::evidence::tables::quarantine_rows;
 use crate::schema::blueprint::Feed;
 
@@ -74,20 +73,13 @@ pub(super) fn screen(pass: &Pass, decoded: Decoded, segments: &[Segment]) -> Res
         .collect();
     let aside = removing.iter().fold(BooleanBuffer::new_unset(rows), |aside, (_, broken)| &aside | broken);
     let written = &kept & &!&aside;
-    let constrained =
-        blueprint.table.fields.iter().zip(&columns).zip(&blueprint.feeds).filter(|(_, feed)| **feed != Feed::Metadata);
-    let breaches: Vec<_> = constrained
-        .filter_map(|((field, column), _)| Some((&field.name, &null_breaches(field, column)? & &written)))
-        .collect();
-
-    let partitions = blueprint
-        .table
-        .fields
-        .iter()
-        .zip(&columns)
-        .filter(|(field, _)| blueprint.table.partition_by.contains(&field.name));
-    let unspellable: Vec<_> =
-        partitions.filter_map(|(field, column)| Some((&field.name, &outside_calendar(column)? & &written))).collect();
+    let mut breaches = Vec::new();
+    for (rule, broken) in removing.iter().filter(|_| contract.on_quality_fail == OnQualityFail::Fail) {
+        let fix = "mend the file, or set `on_quality_fail: quarantine` and run `landfall replay STREAM --failed`";
+        breaches.push(((*broken).clone(), format!("breaks the rule {} ({}); {fix}", rule.name, rule.message)));
+    }
+    breaches
+        .extend(constraints::breaches(blueprint, &columns).into_iter().map(|(rows, what)| (&rows & &written, what)));
 
     let (mut start, mut alive) = (0, BooleanBufferBuilder::new(rows));
     for segment in segments {
@@ -108,20 +100,8 @@ pub(super) fn screen(pass: &Pass, decoded: Decoded, segments: &[Segment]) -> Res
             .filter(|row| *row < checked.keys.len() && kept.value(*row) && !corrupt.value(*row));
         report.keys.extend(keyed.take(checked.keys.len()).map(|row| checked.keys[row]));
         explain(&mut report, &decoded.rescued.slice(start, segment.rows), &blueprint.layout.fields);
-
-        let failing = removing.iter().filter(|_| contract.on_quality_fail == OnQualityFail::Fail);
-        if let Some((rule, row)) = failing.filter_map(|(rule, broken)| Some((rule, first(broken)?))).next() {
-            let fix = "mend the file, or set `on_quality_fail: quarantine` and run `landfall replay STREAM --failed`";
-            report.fail(Failure::Rejected(format!(
-                "row_index {row} breaks the rule {} ({}); {fix}",
-                rule.name, rule.message
-            )));
-        }
-        if let Some((name, row)) = breaches.iter().find_map(|(name, breaches)| Some((name, first(breaches)?))) {
-            report.fail(Failure::Rejected(format!("row_index {row} has a null in `{name}`, which the table declares NOT NULL; add a not_null rule to quarantine such rows")));
-        }
-        if let Some((name, row)) = unspellable.iter().find_map(|(name, rows)| Some((name, first(rows)?))) {
-            report.fail(Failure::Rejected(format!("row_index {row} has a partition value in `{name}` outside the years 1 to 9999; mend it, or quarantine it with a rule")));
+        if let Some((row, what)) = breaches.iter().find_map(|(rows, what)| Some((first(rows)?, what))) {
+            report.fail(Failure::Rejected(format!("row_index {row} {what}")));
         }
         report.has_output |= report.failure.is_none();
         alive.append_n(segment.rows, report.failure.is_none());
@@ -181,48 +161,4 @@ fn quarantine(
         aside.set_indices().enumerate().map(row).collect(),
         paths,
     ))
-}
-
-/// The rows of a date or time column that Delta's log has no spelling for.
-fn outside_calendar(array: &ArrayRef) -> Option<BooleanBuffer> {
-    const DAYS: std::ops::Range<i64> = -719_162..2_932_897;
-    let outside = |days: Option<i64>| days.is_some_and(|days| !DAYS.contains(&days));
-    match array.data_type() {
-        DataType::Date32 => {
-            Some(array.as_primitive::<Date32Type>().iter().map(|days| outside(days.map(i64::from))).collect())
-        }
-        DataType::Timestamp(..) => Some(
-            array
-                .as_primitive::<TimestampMicrosecondType>()
-                .iter()
-                .map(|time| outside(time.map(|micros| micros.div_euclid(86_400_000_000))))
-                .collect(),
-        ),
-        _ => None,
-    }
-}
-
-/// The rows that have a null where another engine's schema forbids one, if it forbids any.
-fn null_breaches(field: &Field, array: &ArrayRef) -> Option<BooleanBuffer> {
-    let per_parent = |inner: BooleanBuffer, offsets: &[i32]| {
-        offsets.windows(2).map(|ends| (ends[0]..ends[1]).any(|at| inner.value(at as usize))).collect()
-    };
-    let inner = match &field.kind {
-        Type::Struct(fields) => fields
-            .iter()
-            .zip(array.as_struct().columns())
-            .filter_map(|(field, child)| null_breaches(field, child))
-            .reduce(|a, b| &a | &b),
-        Type::Array(element) => null_breaches(element, array.as_list::<i32>().values())
-            .map(|inner| per_parent(inner, array.as_list::<i32>().offsets())),
-        Type::Map(entry) => {
-            null_breaches(&entry[1], array.as_map().values()).map(|inner| per_parent(inner, array.as_map().offsets()))
-        }
-        _ => None,
-    };
-    let Some(valid) = array.nulls().map(|nulls| nulls.inner()) else { return inner };
-    match (inner.map(|inner| &inner & valid), field.nullable) {
-        (inner, true) => inner,
-        (inner, false) => Some(inner.map_or_else(|| !valid, |inner| &inner | &!valid)),
-    }
 }

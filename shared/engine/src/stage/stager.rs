@@ -5,11 +5,13 @@ use std::sync::Arc;
 use landfall_contract::Field;
 use landfall_contract::options::Evolution;
 use landfall_formats::{Evolver, Layout, Shape};
+use landfall_quality::referenced_columns;
 
 use super::pass::{Output, Pass, Purpose, Target};
 use super::{Batch, Failure, Job, Report, Staged, needs_sample};
 use crate::schema::blueprint::{self, Blueprint};
-use crate::schema::history::differences;
+use crate::schema::history::{Difference, differences};
+use crate::schema::inputs;
 use crate::{Error, Stream};
 
 /// After this many passes the schema stays as it is, and what does not fit is rescued.
@@ -123,6 +125,11 @@ impl<'a> Stager<'a> {
             self.evolver.grow(&mut fields, &shape);
         }
         self.evolver.add_promised(&mut fields)?;
+        if self.fully_described || !evolution.adds_columns() {
+            let referenced = referenced_columns(&self.stream.contract);
+            let absent = inputs::absent(&self.stream.contract, &self.batch.base, &fields);
+            fields.extend(absent.into_iter().filter(|field| referenced.contains(&field.name.to_lowercase())));
+        }
         Ok(fields)
     }
 
@@ -204,7 +211,7 @@ impl<'a> Stager<'a> {
             let files = |target: Target| {
                 kept.iter().filter(|output| output.target == target).map(|output| output.file.clone()).collect()
             };
-            let cause = |difference: crate::schema::history::Difference| {
+            let cause = |difference: Difference| {
                 let file = self
                     .live_files()
                     .into_iter()

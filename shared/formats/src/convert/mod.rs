@@ -8,7 +8,7 @@ use std::sync::Arc;
 use landfall_contract::options::TimestampFormat;
 use landfall_contract::{DatePattern, Options};
 use number::{Number, delocalize};
-use time::{DAY_MICROS, Written, parse_iso, to_utc};
+use time::{DAY_MICROS, LastDay, Written, parse_iso, to_utc};
 
 /// The years 1 to 9999, in microseconds. An epoch number outside them is in another unit than the contract says.
 const EPOCH_RANGE: std::ops::Range<i64> = -62_135_596_800_000_000..253_402_300_800_000_000;
@@ -18,6 +18,7 @@ pub(crate) struct Converter {
     /// Some timestamp lost digits finer than a microsecond.
     pub cut_digits: bool,
     only_iso_in_utc: bool,
+    last_day: LastDay,
     respelled: Vec<u8>,
 }
 
@@ -26,7 +27,7 @@ impl Converter {
         let only_iso_in_utc = options.timestamp_format == TimestampFormat::Iso
             && options.date_format.is_none()
             && options.time_zone.is_none();
-        Self { options, only_iso_in_utc, cut_digits: false, respelled: Vec::new() }
+        Self { options, only_iso_in_utc, last_day: LastDay::EPOCH, cut_digits: false, respelled: Vec::new() }
     }
 
     /// Reads a number in the contract's locale. `007` and `+1` are numbers only in a `declared` column.
@@ -62,7 +63,7 @@ impl Converter {
         if !(zoned && self.only_iso_in_utc) {
             return self.timestamp_by_options(text, zoned);
         }
-        let written = parse_iso(text)?;
+        let written = self.last_day.parse_iso(text)?;
         self.cut_digits |= written.cut;
         Some(written.micros)
     }

@@ -7,6 +7,11 @@ const POWERS: [f64; 23] = [
     1e21, 1e22,
 ];
 
+const TENS: [u64; 9] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+/// Times a byte, this gives a word of eight such bytes.
+const EACH: u64 = 0x0101_0101_0101_0101;
+const ZEROS: u64 = EACH * b'0' as u64;
+
 /// A scanned number: its digits as an integer, times ten to the `exponent`.
 #[derive(Clone, Copy)]
 pub(crate) struct Number<'a> {
@@ -52,6 +57,33 @@ impl<'a> Number<'a> {
         })
     }
 
+    /// The fast path for `parse` of the first `length` bytes: up to 16 digits and a point, unpadded, with no branch on
+    /// where they stand. It needs some bytes after them, and gives nothing for any other text.
+    #[inline(always)]
+    pub fn short(onward: &'a [u8], length: usize) -> Option<Self> {
+        let bytes: &[u8; 17] = onward.first_chunk()?;
+        let start = usize::from(bytes[0] == b'-');
+        let word = |at: usize| u64::from_le_bytes(*bytes[at..].first_chunk().expect("it is within the 17"));
+        let count = length.wrapping_sub(start);
+        let digits = match count {
+            1..=8 => Digits::of(word(start), count)?,
+            9..=16 => Digits::of(word(start), count - 8)?.then(Digits::of(word(length - 8), 8)?)?,
+            _ => return None,
+        };
+        let padded = (bytes[start] == b'0') & (bytes[start + 1] != b'.') & (count > 1);
+        let tidy = (bytes[start] != b'.') & (!digits.pointed | (digits.after_point > 0));
+        (tidy & !padded).then_some(Self {
+            text: &bytes[..length],
+            mantissa: digits.value,
+            digits: count as u32 - u32::from(digits.pointed),
+            exponent: -(digits.after_point as i32),
+            negative: start == 1,
+            whole: !digits.pointed,
+            padded: false,
+            tidy: true,
+        })
+    }
+
     /// Scans a text that is one number and nothing else.
     #[inline(always)]
     pub fn parse(text: &'a [u8]) -> Option<Self> {
@@ -72,15 +104,17 @@ impl<'a> Number<'a> {
         // Both factors are exact doubles, so one division rounds correctly.
         if self.digits <= 15 && (-22..=0).contains(&self.exponent) {
             let value = self.mantissa as i64 as f64 / POWERS[-self.exponent as usize];
-            return Some(if self.negative { -value } else { value });
+            return Some(f64::from_bits(value.to_bits() | u64::from(self.negative) << 63));
         }
-        // A double that was printed in full has up to 17 digits.
-        if !self.whole
-            && let Some(value) = fast_float2::parse(self.text).ok().filter(|value: &f64| value.is_normal())
-        {
-            return Some(value);
-        }
-        Self::slowly(self.text, Self::to_f64_slowly)
+        Self::long_fraction(self.text).or_else(|| Self::slowly(self.text, Self::to_f64_slowly))
+    }
+
+    /// The fast path for `parse` and `to_f64` of a double that was printed in full, which has up to 17 digits.
+    #[inline(never)]
+    pub fn long_fraction(text: &[u8]) -> Option<f64> {
+        let unsigned = text.strip_prefix(b"-").unwrap_or(text);
+        let is_usual = matches!(unsigned, [b'1'..=b'9', ..] | [b'0', b'.', ..]) && unsigned.contains(&b'.');
+        is_usual.then(|| fast_float2::parse(text).ok())?.filter(|value: &f64| value.is_normal())
     }
 
     /// Scans the text again, so that the usual paths can keep a number in registers rather than pass it in memory.
@@ -143,20 +177,62 @@ impl<'a> Number<'a> {
     }
 }
 
+/// Up to eight bytes of digits, among which one point may stand.
+#[derive(Clone, Copy)]
+struct Digits {
+    value: u64,
+    pointed: bool,
+    after_point: u32,
+}
+
+impl Digits {
+    #[inline(always)]
+    fn of(word: u64, count: usize) -> Option<Self> {
+        let digits = (word ^ ZEROS) << (64 - 8 * count);
+        let others = non_digits(digits) >> 7;
+        let point = others * 0xff;
+        let valid = (others & others.wrapping_sub(1) == 0) & (digits & point == others * u64::from(b'.' ^ b'0'));
+        // The digits before the point move up into its place.
+        let before = others.saturating_sub(1);
+        let value = value_of(digits & !(before | point) | (digits & before) << 8);
+        valid.then_some(Self { value, pointed: others != 0, after_point: others.leading_zeros() / 8 % 8 })
+    }
+
+    /// `last` has eight bytes.
+    #[inline(always)]
+    fn then(self, last: Self) -> Option<Self> {
+        (!(self.pointed & last.pointed)).then_some(Self {
+            value: self.value * TENS[8 - usize::from(last.pointed)] + last.value,
+            pointed: self.pointed | last.pointed,
+            after_point: if self.pointed { self.after_point + 8 } else { last.after_point },
+        })
+    }
+}
+
+/// The top bit of the first byte that is above 9, and perhaps of later ones.
+#[inline(always)]
+fn non_digits(digits: u64) -> u64 {
+    (digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80)
+}
+
+/// Eight digits, one in each byte, the first lowest.
+#[inline(always)]
+fn value_of(digits: u64) -> u64 {
+    let pairs = (digits.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    fours.wrapping_mul(10_000 << 32 | 1) >> 32
+}
+
 /// Passes the digits at `at`, appends them to `mantissa`, and returns their count.
 #[inline(always)]
 fn digit_run(text: &[u8], at: &mut usize, mantissa: &mut u64) -> usize {
-    const EACH: u64 = 0x0101_0101_0101_0101;
-    const TENS: [u64; 9] = [1, 10, 100, 1000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
     let from = *at;
     // Eight bytes at a time and with no branch for each, since the length of a number is hard to predict.
     while let Some(chunk) = text[*at..].first_chunk() {
-        let digits = u64::from_le_bytes(*chunk) ^ (EACH * 0x30);
-        let count = (((digits.wrapping_add(EACH * 0x76) | digits) & (EACH * 0x80)).trailing_zeros() / 8) as usize;
-        let ones = digits.unbounded_shl(64 - 8 * count as u32);
-        let pairs = (ones.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
-        let fours = (pairs.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
-        *mantissa = mantissa.wrapping_mul(TENS[count]).wrapping_add(fours.wrapping_mul(10_000 << 32 | 1) >> 32);
+        let digits = u64::from_le_bytes(*chunk) ^ ZEROS;
+        let count = (non_digits(digits).trailing_zeros() / 8) as usize;
+        let value = value_of(digits.unbounded_shl(64 - 8 * count as u32));
+        *mantissa = mantissa.wrapping_mul(TENS[count]).wrapping_add(value);
         *at += count;
         if count < 8 {
             return *at - from;
@@ -207,4 +283,35 @@ pub(crate) fn delocalize(text: &[u8], style: NumberStyle, out: &mut Vec<u8>) -> 
         out.extend_from_slice(fraction.as_bytes());
     }
     Some(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Number;
+
+    #[test]
+    fn the_fast_paths_read_a_number_as_the_general_one_does() {
+        let (mut rng, mut taken) = (fastrand::Rng::with_seed(1), 0);
+        let parts =
+            |n: Number| (n.text.to_vec(), n.mantissa, n.digits, n.exponent, n.negative, n.whole, n.padded, n.tidy);
+        for _ in 0..50_000 {
+            let mut byte =
+                || if rng.u8(..8) > 0 { rng.u8(b'0'..=b'9') } else { b"...--+e/: \xae\xff"[rng.usize(..12)] };
+            let (text, length) = ([(); 20].map(|()| byte()), rng.usize(..19));
+            let usual = |number: &Number| {
+                number.tidy
+                    && !number.padded
+                    && !number.text.contains(&b'e')
+                    && length - usize::from(number.negative) <= 16
+            };
+            let expected = Number::parse(&text[..length]).filter(usual).map(parts);
+            assert_eq!(Number::short(&text, length).map(parts), expected, "{}", text[..length].escape_ascii());
+            taken += usize::from(expected.is_some());
+            if let Some(value) = Number::long_fraction(&text[..length]) {
+                let general = Number::parse(&text[..length]).filter(|number| !number.padded);
+                assert_eq!(general.and_then(Number::to_f64_slowly), Some(value));
+            }
+        }
+        assert!(taken > 10_000);
+    }
 }

@@ -27,8 +27,37 @@ impl Written {
 /// Reads `2026-01-02`, then optionally `T` or a space, `03:04[:05[.678]]` and a zone.
 #[inline(always)]
 pub(crate) fn parse_iso(text: &[u8]) -> Option<Written> {
-    let (&[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2], rest) = text.split_first_chunk()? else { return None };
-    let midnight = days_since_1970(pair(y1, y2)? * 100 + pair(y3, y4)?, pair(m1, m2)?, pair(d1, d2)?)? * DAY_MICROS;
+    let (date, rest) = text.split_first_chunk()?;
+    time_of_day(midnight(date)?, rest)
+}
+
+/// `parse_iso` for a stream of times, in which most have the date of the one before.
+pub(crate) struct LastDay {
+    date: [u8; 10],
+    midnight: i64,
+}
+
+impl LastDay {
+    pub const EPOCH: Self = Self { date: *b"1970-01-01", midnight: 0 };
+
+    #[inline(always)]
+    pub fn parse_iso(&mut self, text: &[u8]) -> Option<Written> {
+        let (date, rest) = text.split_first_chunk()?;
+        if *date != self.date {
+            *self = Self { date: *date, midnight: midnight(date)? };
+        }
+        time_of_day(self.midnight, rest)
+    }
+}
+
+#[inline(always)]
+fn midnight(date: &[u8; 10]) -> Option<i64> {
+    let &[y1, y2, y3, y4, b'-', m1, m2, b'-', d1, d2] = date else { return None };
+    Some(days_since_1970(pair(y1, y2)? * 100 + pair(y3, y4)?, pair(m1, m2)?, pair(d1, d2)?)? * DAY_MICROS)
+}
+
+#[inline(always)]
+fn time_of_day(midnight: i64, rest: &[u8]) -> Option<Written> {
     if rest.is_empty() {
         return Some(Written { micros: midnight, zoned: false, cut: false });
     }

@@ -70,10 +70,9 @@ pub(super) fn read_top(text: &mut Text, layout: &Layout) -> Result<(Dialect, Vec
             || chosen.starts_with_times()
             || (expected && (numbers > 0 || layout.options.schema.is_some())))
     {
-        let fix = format!("set `header` to false if the file has none, or {fix}");
-        return Err(ReadError(format!(
-            "line {line} does not look like a header, as it names no column of the table; {fix}"
-        )));
+        let delimiter = if names.len() == 1 { "set `delimiter` if it has several cells, " } else { "" };
+        let fix = format!("{delimiter}set `header` to false if the file has none, or {fix}");
+        return Err(ReadError(format!("line {line} does not look like a header, as it names no known column; {fix}")));
     }
     text.consume(chosen.first.end);
     Ok((chosen.dialect.clone(), names))

@@ -1,6 +1,7 @@
 //! CSV rows into columns, matched by each file's own header or by position.
 
 mod fast;
+mod grid;
 mod header;
 mod split;
 
@@ -12,6 +13,7 @@ use crate::json::cursor::quote;
 use crate::rows::record::Match;
 use crate::text::Text;
 use crate::{Layout, ReadError, Reader, Rows};
+use grid::Grid;
 use split::{Cell, Dialect, Unsplit};
 
 pub(crate) struct CsvReader {
@@ -26,13 +28,12 @@ impl CsvReader {
         let (dialect, mut names) = header::read_top(&mut text, layout)?;
         let options = &layout.options;
         if let (false, Some(schema)) = (options.csv.header, &options.schema) {
-            let own = [&options.rescued_column, &options.corrupt_column, landfall_contract::METADATA_COLUMN];
             let in_folders =
                 |name: &str| options.partition_columns.iter().flatten().any(|folder| folder.eq_ignore_ascii_case(name));
             names = schema
                 .iter()
                 .map(|field| field.name.clone())
-                .filter(|name| !own.contains(&name.as_str()) && !in_folders(name))
+                .filter(|name| !options.is_own_column(name) && !in_folders(name))
                 .collect();
         }
         Ok(Self { text, dialect, names })
@@ -63,12 +64,10 @@ impl Reader for CsvReader {
                 }
             }
             if plain && !whole && options.number_style.is_none() && self.dialect.is_plain() {
-                let (window, limit) = (self.text.window(), options.max_record_bytes);
+                let grid = Grid::new(&self.dialect, self.text.window(), columns.len());
                 self.text.consume(match rows.sampling {
-                    true if !layout.watches_misfits => {
-                        fast::pass_familiar_rows(&self.dialect, window, columns.len(), limit, rows)
-                    }
-                    false if !has_new => fast::decode_rows(&self.dialect, window, &columns, limit, rows),
+                    true if !layout.watches_misfits => fast::pass_familiar_rows(grid, columns.len(), rows),
+                    false if !has_new => fast::decode_rows(grid, &columns, rows),
                     _ => 0,
                 });
             }

@@ -11,8 +11,8 @@ use wide::u8x16;
 #[derive(Clone)]
 pub(super) struct Dialect {
     pub delimiter: Vec<u8>,
-    quote: Option<u8>,
-    escape: Option<u8>,
+    pub quote: Option<u8>,
+    pub escape: Option<u8>,
     comment: Option<u8>,
     trim_start: bool,
     max_cells: usize,
@@ -97,24 +97,13 @@ impl Dialect {
         Ok(Row { text_bytes: at, bytes: at + line_end, stray_quote })
     }
 
-    /// Whether `plain_cell` and a scan for a number can stand in for `split`.
+    /// Whether a `Grid` can stand in for `split`: no byte has two meanings, or could be part of a number.
     pub fn is_plain(&self) -> bool {
         matches!(self.delimiter[..], [b',' | b';' | b'\t' | b'|' | b' '])
             && self.comment.is_none()
             && !self.trim_start
-            && self.quote.is_none_or(|quote| !quote.is_ascii_alphanumeric())
-    }
-
-    /// The text of the cell at `at` and where the cell ends, unless it does not close.
-    #[inline(always)]
-    pub fn plain_cell<'a>(&self, text: &'a [u8], at: usize, scratch: &'a mut Vec<u8>) -> Option<(&'a [u8], usize)> {
-        if Some(*text.get(at)?) != self.quote {
-            let end = self.cell_end(text, at);
-            return Some((&text[at..end], end));
-        }
-        let (close, escaped) = self.closing_quote(text, at, false).ok()?;
-        let raw = &text[at + 1..close];
-        Some((if escaped { self.unescape(raw, scratch) } else { raw }, close + 1))
+            && matches!(self.quote, None | Some(b'"' | b'\''))
+            && matches!(self.escape, None | Some(b'\\'))
     }
 
     /// The next delimiter or line end, or the end of the text.
@@ -169,7 +158,7 @@ impl Dialect {
         if cell.escaped { self.unescape(raw, scratch) } else { raw }
     }
 
-    fn unescape<'a>(&self, mut raw: &[u8], out: &'a mut Vec<u8>) -> &'a [u8] {
+    pub fn unescape<'a>(&self, mut raw: &[u8], out: &'a mut Vec<u8>) -> &'a [u8] {
         let quote = self.quote.unwrap_or_default();
         out.clear();
         while let Some(at) = memchr::memchr2(quote, self.escape.unwrap_or(quote), raw) {

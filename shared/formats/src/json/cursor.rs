@@ -3,7 +3,7 @@
 //! It differs from the libraries where landfall's rules do: half a surrogate pair is a value to rescue, not a syntax
 //! error; depth is limited by the contract; and running out of text is told apart from bad text.
 
-use wide::u8x16;
+use wide::{CmpEq, u8x32};
 
 use crate::convert::number::Number;
 
@@ -38,28 +38,34 @@ impl<'a> Quoted<'a> {
     }
 }
 
-/// `raw` has been scanned, so its escapes are well formed. Those of two characters are the usual ones, and need no
-/// second scan.
 fn unescape<'b>(raw: &[u8], out: &'b mut Vec<u8>) -> Option<&'b [u8]> {
     out.clear();
-    let mut rest = &raw[1..raw.len() - 1];
-    while let Some(at) = memchr::memchr(b'\\', rest) {
-        out.extend_from_slice(&rest[..at]);
-        out.push(match rest[at + 1] {
-            b'n' => b'\n',
-            b't' => b'\t',
-            b'r' => b'\r',
-            itself @ (b'"' | b'\\' | b'/') => itself,
-            _ => {
-                out.clear();
-                out.extend_from_slice(jiter::Jiter::new(raw).next_str().ok()?.as_bytes());
-                return Some(out);
-            }
-        });
-        rest = &rest[at + 2..];
-    }
-    out.extend_from_slice(rest);
+    out.extend_from_slice(jiter::Jiter::new(raw).next_str().ok()?.as_bytes());
     Some(out)
+}
+
+/// A bit for each quote, backslash and control character.
+#[inline(always)]
+fn specials(lanes: &[u8; 32]) -> u32 {
+    let bytes = u8x32::new(*lanes);
+    let control = bytes.min(u8x32::splat(0x1f)).cmp_eq(bytes);
+    (bytes.cmp_eq(u8x32::splat(b'"')) | bytes.cmp_eq(u8x32::splat(b'\\')) | control).move_mask() as u32
+}
+
+/// What the byte after a backslash stands for, or 0. A table, because a branch for each would be hard to predict.
+const ESCAPED: [u8; 256] = {
+    let (mut table, pairs, mut at) = ([0; 256], b"\"\"\\\\//b\x08f\x0cn\nr\rt\t", 0);
+    while at < pairs.len() {
+        table[pairs[at] as usize] = pairs[at + 1];
+        at += 2;
+    }
+    table
+};
+
+fn append_code_unit(hex: [u8; 4], out: &mut Vec<u8>) -> Option<()> {
+    let unit = hex.iter().try_fold(0, |unit, digit| Some(unit << 4 | char::from(*digit).to_digit(16)?))?;
+    out.extend_from_slice(char::from_u32(unit)?.encode_utf8(&mut [0; 4]).as_bytes());
+    Some(())
 }
 
 /// Appends valid UTF-8 as a JSON string.
@@ -144,17 +150,45 @@ impl<'a> Cursor<'a> {
         Ok(Quoted { raw: self.since(start), escaped })
     }
 
+    /// The fast path for `string`: scans, unescapes and appends in one pass. At anything unusual, such as a surrogate or
+    /// the end of the text, it returns false and has changed nothing.
+    #[inline(always)]
+    pub fn append_string(&mut self, out: &mut Vec<u8>) -> bool {
+        let (before, mut at) = (out.len(), self.at + 1);
+        while let Some(lanes) = self.text[at..].first_chunk() {
+            let (plain, length) = (specials(lanes).trailing_zeros() as usize, out.len());
+            out.extend_from_slice(lanes);
+            if plain == lanes.len() {
+                at += lanes.len();
+                continue;
+            }
+            out.truncate(length + plain);
+            at += plain;
+            match self.text[at..] {
+                [b'"', ..] => {
+                    self.at = at + 1;
+                    return true;
+                }
+                [b'\\', letter, ..] if ESCAPED[usize::from(letter)] != 0 => {
+                    out.push(ESCAPED[usize::from(letter)]);
+                    at += 2;
+                }
+                [b'\\', b'u', a, b, c, d, ..] if append_code_unit([a, b, c, d], out).is_some() => at += 6,
+                _ => break,
+            }
+        }
+        out.truncate(before);
+        false
+    }
+
     /// The next quote, backslash or control character.
     #[inline(always)]
     fn next_special(&self, mut at: usize) -> Result<usize, Stop> {
-        while let Some(chunk) = self.text[at..].first_chunk() {
-            let bytes = u8x16::new(*chunk);
-            let control = bytes.min(u8x16::splat(0x1f)).cmp_eq(bytes);
-            let found = (bytes.cmp_eq(u8x16::splat(b'"')) | bytes.cmp_eq(u8x16::splat(b'\\')) | control).move_mask();
-            if found != 0 {
-                return Ok(at + found.trailing_zeros() as usize);
+        while let Some(lanes) = self.text[at..].first_chunk() {
+            match specials(lanes) {
+                0 => at += lanes.len(),
+                found => return Ok(at + found.trailing_zeros() as usize),
             }
-            at += 16;
         }
         self.text[at..]
             .iter()
@@ -166,7 +200,7 @@ impl<'a> Cursor<'a> {
     fn after_escape(&self, at: usize) -> Result<usize, Stop> {
         match &self.text[at + 1..] {
             [] => Err(Stop::Cut),
-            [b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', ..] => Ok(at + 2),
+            [letter, ..] if ESCAPED[usize::from(*letter)] != 0 => Ok(at + 2),
             [b'u', hex @ ..] if hex.iter().take(4).all(u8::is_ascii_hexdigit) => {
                 if hex.len() < 4 {
                     Err(Stop::Cut)
@@ -268,8 +302,19 @@ mod tests {
         for _ in 0..5000 {
             let text =
                 format!("\"{}\"", (0..rng.usize(..6)).map(|_| parts[rng.usize(..parts.len())]).collect::<String>());
-            let ours = Cursor::new(text.as_bytes(), false).string().unwrap().text(&mut scratch);
-            assert_eq!(ours, serde_json::from_str::<String>(&text).ok().as_deref().map(str::as_bytes), "{text}");
+            let expected = serde_json::from_str::<String>(&text).ok();
+            let expected = expected.as_deref().map(str::as_bytes);
+            assert_eq!(Cursor::new(text.as_bytes(), false).string().unwrap().text(&mut scratch), expected, "{text}");
+
+            let spaces = rng.usize(..64);
+            let followed = format!("{text}{}", " ".repeat(spaces));
+            let (mut cursor, mut out) = (Cursor::new(followed.as_bytes(), false), b"before".to_vec());
+            if cursor.append_string(&mut out) {
+                assert_eq!((out.strip_prefix(b"before"), cursor.at), (expected, text.len()), "{text}");
+            } else {
+                assert_eq!((&out[..], cursor.at), (&b"before"[..], 0));
+                assert!(spaces < 32 || text.to_lowercase().contains(r"\ud"), "{text} is usual");
+            }
         }
     }
 }

@@ -191,6 +191,13 @@ fn decode_value(
 ) -> Result<bool, Stop> {
     column.pad(row);
     let first = cursor.peek()?;
+    if let (Data::Text(strings), b'"') = (&mut column.data, first)
+        && cursor.append_string(&mut strings.bytes)
+    {
+        strings.close_value();
+        column.len += 1;
+        return Ok(true);
+    }
     match (&mut column.data, first) {
         (Data::Text(_) | Data::Timestamp { .. } | Data::Date(_), b'"') => {
             let Some(text) = cursor.string()?.text(&mut decoder.scratch) else { return Ok(false) };

@@ -8,7 +8,7 @@ use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, OffsetBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::*;
 
-use super::column::{Column, Data, Strings, offset};
+use super::column::{Column, Data, Strings, add_nulls, offset};
 
 impl Column {
     /// Empties the column into an array of `len` values.
@@ -118,7 +118,7 @@ impl Column {
             Data::Binary(strings) => strings.extend(array.as_binary::<i32>()),
         }
         if let Some(nulls) = array.nulls() {
-            (!nulls.inner()).set_slices().for_each(|(start, end)| self.add_nulls(row + start..row + end));
+            (!nulls.inner()).set_slices().for_each(|(start, end)| add_nulls(&mut self.nulls, row + start..row + end));
         }
         self.len = row + array.len();
         Some(())

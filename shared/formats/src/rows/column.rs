@@ -51,6 +51,18 @@ impl Strings {
     #[inline(always)]
     pub fn push(&mut self, value: &[u8]) {
         self.bytes.extend_from_slice(value);
+        self.close_value();
+    }
+
+    #[inline(always)]
+    pub fn push_start_of(&mut self, text: &[u8], length: usize) {
+        append_start(&mut self.bytes, text, length);
+        self.close_value();
+    }
+
+    /// Makes a value of the bytes that were added since the last one.
+    #[inline(always)]
+    pub fn close_value(&mut self) {
         self.offsets.push(offset(self.bytes.len()));
     }
 
@@ -58,6 +70,31 @@ impl Strings {
         let end = resize_offsets(&mut self.offsets, len);
         self.bytes.truncate(end);
     }
+}
+
+/// Appends the first `length` bytes. Copying a fixed stretch and cutting it beats a copy that branches on the length.
+#[inline(always)]
+pub fn append_start(out: &mut Vec<u8>, bytes: &[u8], length: usize) {
+    let end = out.len() + length;
+    match bytes.first_chunk::<64>() {
+        Some(stretch) if length <= stretch.len() => out.extend_from_slice(stretch),
+        _ => out.extend_from_slice(&bytes[..length]),
+    }
+    out.truncate(end);
+}
+
+#[inline(always)]
+pub(crate) fn add_nulls(nulls: &mut Vec<Range<usize>>, rows: Range<usize>) {
+    match nulls.last_mut() {
+        Some(last) if last.end == rows.start => last.end = rows.end,
+        _ => nulls.push(rows),
+    }
+}
+
+/// The number, if an integer type that ends at `max` holds it.
+#[inline(always)]
+pub(crate) fn narrowed(number: Number, max: i64) -> Option<i64> {
+    number.to_i64().filter(|value| (!max..=max).contains(value))
 }
 
 #[inline(always)]
@@ -120,15 +157,8 @@ impl Column {
     #[inline(always)]
     pub fn pad(&mut self, len: usize) {
         if self.len < len {
-            self.add_nulls(self.len..len);
+            add_nulls(&mut self.nulls, self.len..len);
             self.resize(len);
-        }
-    }
-
-    pub fn add_nulls(&mut self, rows: Range<usize>) {
-        match self.nulls.last_mut() {
-            Some(last) if last.end == rows.start => last.end = rows.end,
-            _ => self.nulls.push(rows),
         }
     }
 
@@ -193,9 +223,7 @@ impl Column {
     #[inline(always)]
     pub fn push_number(&mut self, number: Number) -> bool {
         let pushed = match &mut self.data {
-            Data::Integer { values, max } => {
-                number.to_i64().filter(|value| (!*max..=*max).contains(value)).map(|value| values.push(value))
-            }
+            Data::Integer { values, max } => narrowed(number, *max).map(|value| values.push(value)),
             Data::Double(values) => number.to_f64().map(|value| values.push(value)),
             Data::Float(values) => Number::slowly(number.text, Number::to_f32).map(|value| values.push(value)),
             Data::Decimal { values, scale, limit } => Number::slowly(number.text, |number| number.scaled(*scale))

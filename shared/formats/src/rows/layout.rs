@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use landfall_contract::options::Evolution;
-use landfall_contract::{Contract, Field, Format, Options};
+use landfall_contract::{Contract, Field, Format, Options, count_leaves};
 use percent_encoding::percent_decode_str;
 
 use crate::Evolver;
@@ -47,7 +47,7 @@ impl Layout {
     /// `fields` are the data columns to decode into; `settled` are those that the table has already.
     pub fn new(contract: &Contract, evolver: &Evolver, fields: Vec<Field>, settled: &[Field]) -> Self {
         let options = &contract.options;
-        let leaves: usize = fields.iter().map(|field| field.kind.leaves()).sum();
+        let leaves = count_leaves(&fields);
         let evolves = options.evolution.adds_columns() && leaves < options.max_schema_columns;
         let nested = fields.iter().any(|field| field.kind.is_nested())
             || options.hints.iter().any(|hint| hint.path.len() > 1 || hint.field.kind.is_nested());

@@ -282,6 +282,17 @@ impl Rows {
         self.tally.bytes_read += source_bytes as u64;
     }
 
+    /// Adds rows that have only their folder values so far.
+    pub(crate) fn add_bare_rows(&mut self, rows: usize) {
+        if !self.has_folders() {
+            return self.add_rows(rows, 0);
+        }
+        for _ in 0..rows {
+            self.begin_row();
+            self.end_row(0);
+        }
+    }
+
     pub(crate) fn has_folders(&self) -> bool {
         !self.folder_columns.is_empty()
     }
@@ -297,7 +308,10 @@ impl Rows {
         match layout.options.malformed {
             Malformed::FailFile => {
                 let what = if layout.format == Format::Csv { "does not match the header" } else { "cannot be parsed" };
-                return Err(ReadError(format!("the record at line {} {what}, and `mode` is FAILFAST", line())));
+                return Err(ReadError(format!(
+                    "the record at line {} {what}, and `mode` is FAILFAST; mend it, or let PERMISSIVE keep it as text",
+                    line()
+                )));
             }
             _ if self.sampling => self.tally.bytes_read += text.len() as u64,
             Malformed::Drop => self.tally.rows_dropped += 1,

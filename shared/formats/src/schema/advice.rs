@@ -62,26 +62,27 @@ fn walk(object: &[u8], fields: &[Field], parent: &str, found: &mut Vec<Misfit>) 
 
 fn advice(kind: Option<&Type>, text: &str) -> String {
     let Some(kind) = kind else {
-        return "it has no column: add it to `schema` or schemaHints, or see schemaEvolutionMode and maxSchemaColumns"
-            .into();
+        return "it has no column: add one with `landfall schema STREAM --alter`, or see schemaEvolutionMode".into();
     };
     let plain = text.parse::<f64>().is_ok();
-    let grouped = !plain
-        && text.contains(|c: char| c.is_ascii_digit())
-        && text.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "-+.,'’".contains(c));
+    let has_digits = !plain && text.contains(|c: char| c.is_ascii_digit());
+    let grouped = has_digits && text.chars().all(|c| c.is_ascii_digit() || c.is_whitespace() || "-+.,'’".contains(c));
+    let padded = plain && matches!(text.as_bytes(), [b'+', ..] | [b'0', b'0'..=b'9', ..]);
+    let is_number = matches!(
+        kind,
+        Type::Byte | Type::Short | Type::Int | Type::Long | Type::Float | Type::Double | Type::Decimal { .. }
+    );
+    let retype = "in `schema` or schemaHints, and in a loaded table with `landfall schema STREAM --alter`";
     match kind {
         Type::Date => "set dateFormat to its pattern".into(),
-        Type::Timestamp if plain => "set timestampFormat to epochSeconds, epochMillis or epochMicros".into(),
-        Type::Timestamp => "set timestampFormat to its pattern".into(),
+        Type::Timestamp if plain => "set timestampFormat to its unit: epochSeconds, epochMillis or epochMicros".into(),
+        Type::Timestamp => "set timestampFormat to its pattern, unless timeZone skips that hour".into(),
         Type::TimestampNtz => "set timestampNTZFormat to its pattern".into(),
         Type::String => "the field is repeated, differs from its folder, or is not valid text".into(),
-        Type::Byte | Type::Short | Type::Int | Type::Long | Type::Float | Type::Double | Type::Decimal { .. }
-            if grouped =>
-        {
-            "set locale, such as de-DE for 1.234,5 or en-US for 1,234.5".into()
-        }
-        _ => format!(
-            "it is repeated, or is no {kind}: widen it with `landfall schema STREAM --alter`, and in any schema or schemaHints"
-        ),
+        _ if is_number && grouped => "set locale, such as de-DE for 1.234,5 or en-US for 1,234.5".into(),
+        _ if is_number && has_digits => "it has a unit or a symbol: load it as STRING, and derive the number".into(),
+        _ if is_number && padded => format!("a leading zero or `+` may matter: declare STRING or {kind} {retype}"),
+        _ if is_number && !plain => format!("it is no number: declare STRING {retype}"),
+        _ => format!("it is repeated, or {kind} cannot hold it: declare a wider type {retype}"),
     }
 }

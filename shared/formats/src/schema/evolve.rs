@@ -1,9 +1,10 @@
 //! How a table's data columns follow the contract and the data: names, hints, new fields and wider types.
 
 use landfall_contract::options::Evolution;
-use landfall_contract::{Contract, Field, Format, METADATA_COLUMN, Refusal, Type, find_field};
+use landfall_contract::{Contract, Field, Format, Refusal, Type, count_leaves, find_field};
 
 use super::shape::{Shape, kind};
+use super::widen::{can_widen, widened, widest};
 
 pub struct Evolver<'a> {
     contract: &'a Contract,
@@ -87,7 +88,9 @@ impl<'a> Evolver<'a> {
 
     fn merge(&self, fields: &mut Vec<Field>, parent: &[String], declared: &Field) -> Result<(), Refusal> {
         let path = [parent, std::slice::from_ref(&declared.name)].concat();
-        if parent.is_empty() && (self.is_own(&declared.name) || !self.wants(declared.source_name())) {
+        if parent.is_empty()
+            && (self.contract.options.is_own_column(&declared.name) || !self.wants(declared.source_name()))
+        {
             return Ok(());
         }
         let at = position(fields, declared.source_name(), false).unwrap_or_else(|| {
@@ -134,13 +137,8 @@ impl<'a> Evolver<'a> {
 
     /// Adds a column for each field of `shape` that has none, at any depth, and widens where that is allowed.
     pub fn grow(&self, fields: &mut Vec<Field>, shape: &Shape) {
-        let leaves = fields.iter().map(|field| field.kind.leaves()).sum();
-        self.grow_fields(
-            fields,
-            shape,
-            &mut Vec::new(),
-            &mut self.contract.options.max_schema_columns.saturating_sub(leaves),
-        );
+        let mut room = self.contract.options.max_schema_columns.saturating_sub(count_leaves(fields));
+        self.grow_fields(fields, shape, &mut Vec::new(), &mut room);
     }
 
     fn grow_fields(&self, fields: &mut Vec<Field>, shape: &Shape, path: &mut Vec<String>, room: &mut usize) {
@@ -287,7 +285,7 @@ impl<'a> Evolver<'a> {
         let base = mapped.map_or_else(|| clean(source_name), |(_, column)| column.clone());
         let reserved = |name: &str| {
             top_level
-                && (self.is_own(name)
+                && (self.contract.options.is_own_column(name)
                     || (mapped.is_none() && mapping.clone().any(|(_, column)| column.eq_ignore_ascii_case(name))))
         };
         let mut names = std::iter::once(base.clone()).chain((2..).map(|number| format!("{base}_{number}")));
@@ -295,14 +293,6 @@ impl<'a> Evolver<'a> {
         let mut field = Field::new(name, kind);
         field.set_source_name(source_name);
         field
-    }
-
-    /// Whether this is one of the three columns that landfall fills itself.
-    fn is_own(&self, name: &str) -> bool {
-        let options = &self.contract.options;
-        [&options.rescued_column, &options.corrupt_column, METADATA_COLUMN]
-            .iter()
-            .any(|own| own.eq_ignore_ascii_case(name))
     }
 
     /// Whether `select_columns` lets a top-level field be decoded.
@@ -344,59 +334,4 @@ fn values_of(shape: &Shape) -> Shape {
     let members = shape.fields.iter().filter(|(name, _)| shape.kinds & kind::MAP == 0 || name == "value");
     members.for_each(|(_, member)| values.merge(member, usize::MAX));
     values
-}
-
-/// The type that a column must take to hold the numbers of `shape`, if Delta can widen it to that.
-fn widened(column: &Type, shape: &Shape) -> Option<Type> {
-    let (low, high) = shape.whole_range;
-    let (before, after) = shape.places;
-    let fits = |max: i64| low >= !max && high <= max;
-    let written = match (shape.kinds & (kind::WHOLE | kind::FRACTION | kind::HUGE), column) {
-        (0, _) => None,
-        (_, Type::Float | Type::Double) => shape.outgrows_float.then_some(Type::Double),
-        (kinds, Type::Byte | Type::Short | Type::Int | Type::Long)
-            if kinds == kind::WHOLE || (after == 0 && before <= 18) =>
-        {
-            [
-                (i8::MAX.into(), Type::Byte),
-                (i16::MAX.into(), Type::Short),
-                (i32::MAX.into(), Type::Int),
-                (i64::MAX, Type::Long),
-            ]
-            .into_iter()
-            .find_map(|(max, kind)| fits(max).then_some(kind))
-        }
-        (kinds, Type::Byte | Type::Short | Type::Int) if kinds & kind::HUGE == 0 && fits(1 << 53) => Some(Type::Double),
-        _ => (before + after <= 38)
-            .then(|| Type::Decimal { precision: (before + after).max(1) as u8, scale: after as u8 }),
-    };
-    let wide =
-        shape.natives.iter().chain(&written).fold(column.clone(), |wide, next| widest(&wide, next).unwrap_or(wide));
-    can_widen(column, &wide).then_some(wide)
-}
-
-/// Whether Delta's type widening allows this change.
-pub fn can_widen(from: &Type, to: &Type) -> bool {
-    from != to && widest(from, to).as_ref() == Some(to)
-}
-
-/// The narrowest type that Delta can widen both to.
-fn widest(a: &Type, b: &Type) -> Option<Type> {
-    let rank = |of: &Type| [Type::Byte, Type::Short, Type::Int, Type::Long].iter().position(|integer| integer == of);
-    let places = |of: &Type| match of {
-        Type::Decimal { precision, scale } => Some((precision - scale, *scale)),
-        _ => rank(of).map(|rank| (if rank < 3 { 10 } else { 20 }, 0)),
-    };
-    let in_double = |of: &Type| matches!(of, Type::Byte | Type::Short | Type::Int | Type::Float | Type::Double);
-    match (a, b) {
-        _ if a == b => Some(a.clone()),
-        _ if rank(a).is_some() && rank(b).is_some() => Some(if rank(a) > rank(b) { a.clone() } else { b.clone() }),
-        _ if in_double(a) && in_double(b) => Some(Type::Double),
-        (Type::Date, Type::TimestampNtz) | (Type::TimestampNtz, Type::Date) => Some(Type::TimestampNtz),
-        _ => {
-            let (a, b) = (places(a)?, places(b)?);
-            let (before, scale) = (a.0.max(b.0), a.1.max(b.1));
-            (before + scale <= 38).then_some(Type::Decimal { precision: before + scale, scale })
-        }
-    }
 }

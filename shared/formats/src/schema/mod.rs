@@ -4,3 +4,4 @@ pub(crate) mod advice;
 pub(crate) mod arrow;
 pub(crate) mod evolve;
 pub(crate) mod shape;
+pub(crate) mod widen;

@@ -95,7 +95,7 @@ impl Reader for BatchReader {
 
 impl Rows {
     /// Adds a batch's rows, matching its columns by their source names.
-    pub fn push_batch(&mut self, batch: &RecordBatch) -> Result<(), arrow::error::ArrowError> {
+    fn push_batch(&mut self, batch: &RecordBatch) -> Result<(), arrow::error::ArrowError> {
         let (layout, first_row) = (self.layout().clone(), self.len());
         let mut by_value = Vec::new();
         let mut taken = vec![false; layout.fields.len()];

@@ -234,41 +234,62 @@ fn garbage_never_panics_a_reader() {
 }
 
 /// A `nullValue` that no cell has turns the fast path off, and changes nothing else.
+fn assert_fast_csv_is_general(file: &str, options: &str) -> usize {
+    let load = |more: &str| {
+        Stream::new("csv", &format!("{options}{more}")).load_whole(file).map(|loaded| (loaded.schema(), loaded.lines()))
+    };
+    let fast = load("");
+    assert_eq!(fast, load(", nullValue: never"), "{file:?} with {options}");
+    fast.map_or(0, |(_, lines)| lines.len())
+}
+
 #[test]
-fn the_fast_path_for_csv_agrees_with_the_general_one() {
-    const USUAL: [&[&str]; 4] =
-        [&["1", "-20", "123456789012"], &["2.5", "7", "1e3"], &["2026-01-02 03:04:05"], &["a", "\"b,c\""]];
-    const ODD: [&str; 14] = [
-        "",
-        "\"\"",
-        " ",
-        " 5",
-        "007",
-        "+1",
-        "1.",
-        "1e",
-        "9007199254740993",
-        "NaN",
-        "\"1\"",
-        "\"a\"\"b\"",
-        "\"x\ny\"",
-        "5,5",
+fn the_fast_path_for_csv_converts_as_the_general_one() {
+    const USUAL: [&[&str]; 5] = [
+        &["1", "-20", "123456789012", "\"7\""],
+        &["2.5", "7", "1e3", "-0.0", "-123456.7890123", "0.30000000000000004"],
+        &["2026-01-02 03:04:05", "2026-01-03T00:00:00.5Z"],
+        &["true", "FALSE"],
+        &["a", "\"b,c\"", "more than the sixty-four bytes that are copied in one step, by a little"],
     ];
-    let mut rng = fastrand::Rng::with_seed(11);
+    let odd =
+        "~\"\"~ ~ 5~007~+1~1.~.5~1e~-~1.2.3~00.5~9007199254740993~3000000000~NaN~2026-02-30~\"a\"\"b\"~\"x\ny\"~5,5";
+    let (mut rng, odd) = (Rng::with_seed(11), odd.split('~').collect::<Vec<_>>());
     for _ in 0..150 {
-        let mut file = "n,x,at,s\n".to_string();
-        for _ in 0..rng.usize(1..30) {
-            let cells =
-                USUAL.map(|usual| *if rng.u8(..25) == 0 { rng.choice(&ODD) } else { rng.choice(usual) }.unwrap());
-            file += &(if rng.u8(..20) == 0 { ",,,".into() } else { cells.join(",") } + ["\n", "\r\n"][rng.usize(..2)]);
+        let mut file = "n,x,at,b,s\n".to_string();
+        for _ in 0..rng.usize(1..60) {
+            let cells = USUAL.map(|usual| if rng.u8(..40) == 0 { pick(&mut rng, &odd) } else { pick(&mut rng, usual) });
+            file +=
+                &(if rng.u8(..30) == 0 { ",,,,".into() } else { cells.join(",") } + pick(&mut rng, &["\n", "\r\n"]));
         }
-        for options in ["inferColumnTypes: true", "schema: 'n INT, x DOUBLE, at TIMESTAMP, s STRING'"] {
-            let load = |more: &str| {
-                Stream::new("csv", &format!("{options}{more}"))
-                    .load_whole(&file)
-                    .map(|loaded| (loaded.schema(), loaded.lines()))
+        assert_fast_csv_is_general(&file, "inferColumnTypes: true");
+        assert_fast_csv_is_general(&file, "schema: 'n INT, x DOUBLE, at TIMESTAMP, b BOOLEAN, s STRING'");
+        assert_fast_csv_is_general(&file, "schema: 'x DECIMAL(9,2), at DATE, s STRING'");
+    }
+}
+
+#[test]
+fn the_fast_path_for_csv_splits_as_the_general_one() {
+    let cells = r#"~a~plain text~""~"q,q"~"a""b"~"\\"~"x\"y"~"\n"~back\slash~5" nail~\"#.split('~');
+    let cells: Vec<&str> = cells.chain(["\"two\nlines\"", "\"cr\r\"", "\"\r\n\""]).collect();
+    let (mut rng, mut rows) = (Rng::with_seed(5), 0);
+    for _ in 0..400 {
+        let width = rng.usize(1..=3);
+        let mut file = ["a", "b", "c"][..width].join(",") + &"\nx,y,z"[..2 * width].repeat(20) + "\n";
+        for _ in 0..rng.usize(..40) {
+            file += &(0..width).map(|_| pick(&mut rng, &cells)).collect::<Vec<_>>().join(",");
+            file += if rng.u8(..30) == 0 {
+                pick(&mut rng, &["\r", "\"", ",", " ", "\r\r\n", "\n\n"])
+            } else {
+                pick(&mut rng, &["\n", "\r\n"])
             };
-            assert_eq!(load(""), load(", nullValue: never"), "{file}");
+        }
+        for dialect in ["", r", escape: '\'", ", quote: ''"] {
+            rows += assert_fast_csv_is_general(
+                &file,
+                &format!("delimiter: ',', schema: 'a STRING, b STRING, c STRING'{dialect}"),
+            );
         }
     }
+    assert!(rows > 20_000, "only {rows} rows were compared");
 }

@@ -2,18 +2,15 @@
 
 use arrow::array::{Array, AsArray, BooleanBufferBuilder, GenericByteArray};
 use arrow::datatypes::*;
-use bytes::Bytes;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
-use parquet::column::page::{CompressedPage, Page, PageWriter};
-use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
 use parquet::file::metadata::ColumnChunkMetaData;
-use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
-use zstd::zstd_safe::CParameter;
 
+use super::dictionary::Dictionary;
 use super::levels::{Levels, Positions, bit_width, write_hybrid, write_run};
-use super::values::{Dictionary, Extremes, Text, Value};
+use super::page::{Content, Packer, Page};
+use super::values::{Extremes, Text, Value};
 use crate::statistics::Summary;
 
 /// The usual limit of Parquet writers. Later pages are plain.
@@ -23,44 +20,26 @@ const MAX_DICTIONARY_BYTES: usize = 1 << 20;
 pub(crate) struct Scratch {
     page: Vec<u8>,
     indexes: Vec<u32>,
-    compressed: Vec<u8>,
-    compressor: zstd::bulk::Compressor<'static>,
-}
-
-#[derive(Clone, Copy)]
-enum Content {
-    Text,
-    Numbers,
-    Indexes,
+    packer: Packer,
 }
 
 impl Scratch {
     pub fn new() -> Self {
-        let compressor = zstd::bulk::Compressor::new(1).expect("zstd has level 1");
-        Self { page: Vec::new(), indexes: Vec::new(), compressed: Vec::new(), compressor }
+        Self { page: Vec::new(), indexes: Vec::new(), packer: Packer::new() }
     }
+}
 
-    fn compress(&mut self, bytes: &[u8], content: Content) -> Bytes {
-        // Most of the gain is from entropy coding. A small table of matches stays in the first cache, and finds fewer
-        // matches that save little. Packed indexes hardly compress, so for them a very low level only skims.
-        let (level, hash_log) = match content {
-            Content::Text => (1, 9),
-            Content::Numbers => (1, 8),
-            Content::Indexes => (-50, 8),
-        };
-        for parameter in [CParameter::CompressionLevel(level), CParameter::HashLog(hash_log), CParameter::MinMatch(7)] {
-            self.compressor.set_parameter(parameter).expect("each is within zstd's bounds");
-        }
-        self.compressed.clear();
-        self.compressed.reserve(zstd::zstd_safe::compress_bound(bytes.len()));
-        self.compressor.compress_to_buffer(bytes, &mut self.compressed).expect("the buffer has room for the bound");
-        Bytes::copy_from_slice(&self.compressed)
-    }
+/// A leaf's share of a row group.
+pub(super) struct Chunk {
+    pub pages: Vec<Page>,
+    pub metadata: ColumnChunkMetaData,
+    pub summary: Summary,
 }
 
 pub(super) struct Leaf {
     column: ColumnDescPtr,
-    pages: Vec<CompressedPage>,
+    pages: Vec<Page>,
+    slots: usize,
     page_bytes: usize,
     dictionary: Dictionary,
     /// Values that have gone through the dictionary.
@@ -74,6 +53,7 @@ impl Leaf {
         Self {
             column,
             pages: Vec::new(),
+            slots: 0,
             page_bytes: 0,
             dictionary: Dictionary::default(),
             indexed: 0,
@@ -83,18 +63,17 @@ impl Leaf {
     }
 
     pub fn memory_bytes(&self) -> usize {
-        self.page_bytes + self.pages.len() * size_of::<CompressedPage>() + self.dictionary.memory_bytes()
+        self.page_bytes + self.pages.len() * size_of::<Page>() + self.dictionary.memory_bytes()
     }
 
     /// A run-end encoded array must have no nulls above or in it.
     pub fn write(&mut self, array: &dyn Array, levels: &Levels, scratch: &mut Scratch) {
-        let mut page = std::mem::take(&mut scratch.page);
+        let Scratch { page, indexes, packer } = scratch;
         page.clear();
-        self.write_levels(levels, &mut page);
+        self.write_levels(levels, page);
         self.summary.nulls += (levels.slots - levels.positions.len()) as u64;
-        let mut out =
-            Values { page: &mut page, indexes: &mut scratch.indexes, positions: &levels.positions, run_ends: None };
-        let encoding = match array.as_run_opt::<Int32Type>() {
+        let mut out = Values { page, indexes, positions: &levels.positions, run_ends: None };
+        let content = match array.as_run_opt::<Int32Type>() {
             Some(runs) => {
                 assert!(runs.offset() == 0 && levels.positions.len() == runs.len() && runs.values().null_count() == 0);
                 let positions = Positions::Range(0..runs.values().len());
@@ -105,22 +84,10 @@ impl Leaf {
             }
             None => self.write_array(array, &mut out),
         };
-        let (buf, level_encoding) = (
-            scratch
-                .compress(&page, if encoding == Encoding::RLE_DICTIONARY { Content::Indexes } else { self.content() }),
-            Encoding::RLE,
-        );
-        self.page_bytes += buf.len();
-        let data = Page::DataPage {
-            buf,
-            num_values: levels.slots as u32,
-            encoding,
-            def_level_encoding: level_encoding,
-            rep_level_encoding: level_encoding,
-            statistics: None,
-        };
-        self.pages.push(CompressedPage::new(data, page.len()));
-        scratch.page = page;
+        let page = packer.data_page(page, content, levels.slots);
+        self.slots += levels.slots;
+        self.page_bytes += page.bytes.len();
+        self.pages.push(page);
     }
 
     fn content(&self) -> Content {
@@ -147,7 +114,7 @@ impl Leaf {
         }
     }
 
-    fn write_array(&mut self, array: &dyn Array, out: &mut Values) -> Encoding {
+    fn write_array(&mut self, array: &dyn Array, out: &mut Values) -> Content {
         macro_rules! write_as {
             ($arrow:ty, $physical:ty) => {{
                 let values: &[_] = array.as_primitive::<$arrow>().values();
@@ -177,20 +144,21 @@ impl Leaf {
                     }
                 }
                 out.page.extend_from_slice(bits.as_slice());
-                Encoding::PLAIN
+                Content::Numbers
             }
             other => unreachable!("no Delta type is held as {other}"),
         }
     }
 
-    fn write_values<V: Value>(&mut self, get: impl Fn(usize) -> V + Copy, out: &mut Values) -> Encoding {
+    fn write_values<V: Value>(&mut self, get: impl Fn(usize) -> V + Copy, out: &mut Values) -> Content {
         match out.positions {
             Positions::Range(range) => self.write_page(range.clone().map(get), out),
             Positions::Some(positions) => self.write_page(positions.iter().map(|at| get(*at as usize)), out),
         }
     }
 
-    fn write_page<V: Value>(&mut self, values: impl ExactSizeIterator<Item = V> + Clone, out: &mut Values) -> Encoding {
+    #[inline(never)]
+    fn write_page<V: Value>(&mut self, values: impl ExactSizeIterator<Item = V> + Clone, out: &mut Values) -> Content {
         let mut extremes = Extremes { range: None, has_nan: false };
         let indexed = values.len() > 0
             && (out.run_ends.is_some() || !self.dictionary_closed)
@@ -204,37 +172,42 @@ impl Leaf {
                         .chunks_exact_mut(width)
                         .zip(values.clone())
                         .for_each(|(place, value)| place.copy_from_slice(value.bytes().as_ref()));
+                    values.for_each(|value| extremes.see(value));
                 }
-                None => values.clone().for_each(|value| value.write_plain(out.page)),
+                None => {
+                    for value in values {
+                        value.write_plain(out.page);
+                        extremes.see(value);
+                    }
+                }
             }
-            values.for_each(|value| extremes.see(value));
         }
         self.summary.merge(&Summary {
             nulls: 0,
             range: extremes.range.map(|(least, greatest)| (least.bound(), greatest.bound())),
             has_nan: extremes.has_nan,
         });
-        if indexed { Encoding::RLE_DICTIONARY } else { Encoding::PLAIN }
+        if indexed { Content::Indexes } else { self.content() }
     }
 
     /// Returns false, with nothing written, if the first page shows that values seldom repeat.
     fn write_indexes<V: Value>(
         &mut self,
-        values: impl Iterator<Item = V>,
+        values: impl ExactSizeIterator<Item = V>,
         extremes: &mut Extremes<V>,
         out: &mut Values,
     ) -> bool {
-        out.indexes.clear();
-        out.indexes.extend(values.map(|value| self.dictionary.intern(value, |new| extremes.see(new))));
+        out.indexes.resize(values.len(), 0);
+        self.dictionary.intern(values, out.indexes, |new| extremes.see(new));
         let first = self.indexed == 0;
         self.indexed += out.indexes.len();
-        let seldom = self.dictionary.len() * 10 > self.indexed * 9;
-        self.dictionary_closed = seldom || self.dictionary.plain.len() > MAX_DICTIONARY_BYTES;
+        let seldom = self.dictionary.len * 10 > self.indexed * 9;
+        self.dictionary_closed = seldom || self.dictionary.entries.plain.len() > MAX_DICTIONARY_BYTES;
         if first && seldom && out.run_ends.is_none() {
             (self.dictionary, self.indexed) = (Dictionary::default(), 0);
             return false;
         }
-        let width = bit_width(self.dictionary.len() as u32 - 1).max(1);
+        let width = bit_width(self.dictionary.len as u32 - 1).max(1);
         out.page.push(width as u8);
         match out.run_ends {
             Some(ends) => {
@@ -252,47 +225,28 @@ impl Leaf {
         true
     }
 
-    /// Empties the leaf into a column chunk.
-    pub fn close(&mut self, rows: usize, scratch: &mut Scratch) -> Result<(Bytes, ColumnCloseResult, Summary)> {
-        let leaf = std::mem::replace(self, Self::new(self.column.clone()));
-        let dictionary = (leaf.indexed > 0).then(|| {
-            let (buf, num_values) =
-                (scratch.compress(&leaf.dictionary.plain, self.content()), leaf.dictionary.len() as u32);
-            CompressedPage::new(
-                Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false },
-                leaf.dictionary.plain.len(),
-            )
-        });
-        let has_dictionary = dictionary.is_some();
-        let mut sink = TrackedWrite::new(Vec::with_capacity(
-            leaf.page_bytes + leaf.pages.len() * 32 + leaf.dictionary.plain.len(),
-        ));
-        let mut writer = SerializedPageWriter::new(&mut sink);
-        let written =
-            dictionary.into_iter().chain(leaf.pages).map(|page| writer.write_page(page)).collect::<Result<Vec<_>>>()?;
-        let data_pages = &written[usize::from(has_dictionary)..];
-        let encodings =
-            [Encoding::PLAIN, Encoding::RLE].into_iter().chain(has_dictionary.then_some(Encoding::RLE_DICTIONARY));
-        let metadata = ColumnChunkMetaData::builder(leaf.column.clone())
+    /// Empties the leaf into a chunk that will stand at `offset` in the file.
+    pub fn close(&mut self, offset: usize, scratch: &mut Scratch) -> Result<Chunk> {
+        let Self { column, mut pages, slots, dictionary, indexed, summary, .. } =
+            std::mem::replace(self, Self::new(self.column.clone()));
+        let mut encodings = vec![Encoding::PLAIN, Encoding::RLE];
+        let mut data_offset = offset;
+        if indexed > 0 {
+            pages.insert(0, scratch.packer.dictionary_page(&dictionary.entries.plain, self.content(), dictionary.len));
+            encodings.push(Encoding::RLE_DICTIONARY);
+            data_offset += pages[0].bytes.len();
+        }
+        let metadata = ColumnChunkMetaData::builder(column.clone())
             .set_compression(Compression::ZSTD(ZstdLevel::default()))
-            .set_encodings(encodings.collect())
-            .set_num_values(data_pages.iter().map(|page| i64::from(page.num_values)).sum())
-            .set_total_compressed_size(written.iter().map(|page| page.compressed_size as i64).sum())
-            .set_total_uncompressed_size(written.iter().map(|page| page.uncompressed_size as i64).sum())
-            .set_dictionary_page_offset(has_dictionary.then_some(0))
-            .set_data_page_offset(data_pages.first().map_or(0, |page| page.offset as i64))
-            .set_statistics(leaf.summary.for_parquet(&leaf.column))
+            .set_encodings(encodings)
+            .set_num_values(slots as i64)
+            .set_total_compressed_size(pages.iter().map(|page| page.bytes.len() as i64).sum())
+            .set_total_uncompressed_size(pages.iter().map(|page| page.uncompressed_bytes as i64).sum())
+            .set_dictionary_page_offset((indexed > 0).then_some(offset as i64))
+            .set_data_page_offset(data_offset as i64)
+            .set_statistics(summary.for_parquet(&column))
             .build()?;
-        let bytes = Bytes::from(sink.into_inner()?);
-        let close = ColumnCloseResult {
-            bytes_written: bytes.len() as u64,
-            rows_written: rows as u64,
-            metadata,
-            bloom_filter: None,
-            column_index: None,
-            offset_index: None,
-        };
-        Ok((bytes, close, leaf.summary))
+        Ok(Chunk { pages, metadata, summary })
     }
 }
 
@@ -309,5 +263,6 @@ fn byte_strings<'a, T: ByteArrayType<Offset = i32>>(
     array: &'a GenericByteArray<T>,
 ) -> impl Fn(usize) -> Text<'a> + Copy {
     let (offsets, bytes) = (array.value_offsets(), array.value_data());
+    #[inline(always)]
     move |at| Text::within(bytes, offsets[at] as usize..offsets[at + 1] as usize)
 }

@@ -1,11 +1,13 @@
-//! The values of Parquet's physical types: their plain bytes, their order, and a dictionary of them.
+//! The values of Parquet's physical types: their plain bytes, their order, and how a dictionary knows them.
 
+use std::cmp::Ordering;
 use std::hash::BuildHasher;
 use std::ops::Range;
 
 use foldhash::fast::RandomState;
-use hashbrown::HashTable;
+use landfall_formats::append_start;
 
+use super::dictionary::Entries;
 use crate::statistics::Bound;
 
 pub(super) trait Value: Copy + PartialOrd {
@@ -18,21 +20,17 @@ pub(super) trait Value: Copy + PartialOrd {
 
     fn hash(&self, hasher: &RandomState) -> u64;
 
-    /// The dictionary's entry at `index`.
-    fn entry(dictionary: &Dictionary, index: usize) -> impl Value;
+    /// The entry at `index`.
+    fn entry(entries: &Entries, index: usize) -> impl Value;
 
-    fn is_entry(&self, dictionary: &Dictionary, index: usize) -> bool;
+    fn is_entry(&self, entries: &Entries, index: usize) -> bool;
 
     /// Notes whatever `entry` needs besides the plain bytes, which have just been added.
-    fn added_to(&self, _: &mut Dictionary) {}
+    fn added_to(&self, _: &mut Entries) {}
 
     #[inline(always)]
     fn write_plain(&self, out: &mut Vec<u8>) {
-        let bytes = self.bytes();
-        if Self::WIDTH.is_none() {
-            out.extend_from_slice(&(bytes.as_ref().len() as u32).to_le_bytes());
-        }
-        out.extend_from_slice(bytes.as_ref());
+        out.extend_from_slice(self.bytes().as_ref());
     }
 }
 
@@ -56,13 +54,13 @@ macro_rules! fixed_width {
             }
 
             #[inline(always)]
-            fn entry(dictionary: &Dictionary, index: usize) -> impl Value {
-                Self::$from_bytes(dictionary.plain.as_chunks().0[index])
+            fn entry(entries: &Entries, index: usize) -> impl Value {
+                Self::$from_bytes(entries.plain.as_chunks().0[index])
             }
 
             #[inline(always)]
-            fn is_entry(&self, dictionary: &Dictionary, index: usize) -> bool {
-                dictionary.plain.as_chunks().0[index] == self.$to_bytes()
+            fn is_entry(&self, entries: &Entries, index: usize) -> bool {
+                entries.plain.as_chunks().0[index] == self.$to_bytes()
             }
         }
     )*};
@@ -77,22 +75,50 @@ fixed_width! {
 }
 
 /// A byte string. Its `head` orders it, and stands for it if it is short, with no branch on its length.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy)]
 pub(super) struct Text<'a> {
     /// The first `HEAD_BYTES`, filled up with zeros, and then the length, which stops at one more.
     head: u128,
     bytes: &'a [u8],
+    /// The string and whatever follows it.
+    onward: &'a [u8],
+}
+
+impl PartialEq for Text<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.bytes == other.bytes
+    }
+}
+
+impl PartialOrd for Text<'_> {
+    #[inline(always)]
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        (self.head, self.bytes).partial_cmp(&(other.head, other.bytes))
+    }
 }
 
 const HEAD_BYTES: usize = 15;
+/// For each length, the bits of a head that hold the string.
+const KEPT_BITS: [u128; HEAD_BYTES + 2] = {
+    let (mut bits, mut length) = ([!0xff; HEAD_BYTES + 2], 0);
+    while length < HEAD_BYTES {
+        bits[length] = !(u128::MAX >> (8 * length));
+        length += 1;
+    }
+    bits
+};
 
 impl<'a> Text<'a> {
     #[inline(always)]
     pub fn within(buffer: &'a [u8], range: Range<usize>) -> Self {
         let (rest, length) = (&buffer[range.start..], range.len());
         let first = rest.first_chunk().copied().unwrap_or_else(|| padded(rest));
-        let kept = !(u128::MAX >> (8 * length.min(HEAD_BYTES)));
-        Self { head: u128::from_be_bytes(first) & kept | length.min(HEAD_BYTES + 1) as u128, bytes: &rest[..length] }
+        let counted = length.min(HEAD_BYTES + 1);
+        Self {
+            head: u128::from_be_bytes(first) & KEPT_BITS[counted] | counted as u128,
+            bytes: &rest[..length],
+            onward: rest,
+        }
     }
 }
 
@@ -119,70 +145,25 @@ impl Value for Text<'_> {
     }
 
     #[inline(always)]
-    fn entry(dictionary: &Dictionary, index: usize) -> impl Value {
-        dictionary.text(index)
+    fn entry(entries: &Entries, index: usize) -> impl Value {
+        let bytes = entries.text(index);
+        Text { head: entries.heads[index], bytes, onward: bytes }
     }
 
     #[inline(always)]
-    fn is_entry(&self, dictionary: &Dictionary, index: usize) -> bool {
-        dictionary.heads[index] == self.head
-            && (self.bytes.len() <= HEAD_BYTES || dictionary.text(index).bytes == self.bytes)
-    }
-
-    fn added_to(&self, dictionary: &mut Dictionary) {
-        dictionary.ends.push(dictionary.plain.len() as u32);
-        dictionary.heads.push(self.head);
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Dictionary {
-    /// The dictionary page: each entry's plain bytes.
-    pub plain: Vec<u8>,
-    /// Where each byte string ends in `plain`.
-    ends: Vec<u32>,
-    heads: Vec<u128>,
-    table: HashTable<u32>,
-    hasher: RandomState,
-}
-
-impl Dictionary {
-    pub fn len(&self) -> usize {
-        self.table.len()
-    }
-
-    pub fn memory_bytes(&self) -> usize {
-        self.plain.len() + self.table.allocation_size() + self.ends.len() * (size_of::<u32>() + size_of::<u128>())
-    }
-
-    /// The value's index. `on_new` is called if it had none.
-    #[inline(always)]
-    pub fn intern<V: Value>(&mut self, value: V, on_new: impl FnOnce(V)) -> u32 {
-        let hash = value.hash(&self.hasher);
-        match self.table.find(hash, |index| value.is_entry(self, *index as usize)) {
-            Some(index) => *index,
-            None => {
-                on_new(value);
-                self.add(value, hash)
-            }
-        }
-    }
-
-    #[inline(never)]
-    fn add<V: Value>(&mut self, value: V, hash: u64) -> u32 {
-        value.write_plain(&mut self.plain);
-        value.added_to(self);
-        let mut table = std::mem::take(&mut self.table);
-        let index = table.len() as u32;
-        table.insert_unique(hash, index, |index| V::entry(self, *index as usize).hash(&self.hasher));
-        self.table = table;
-        index
+    fn is_entry(&self, entries: &Entries, index: usize) -> bool {
+        entries.heads[index] == self.head && (self.bytes.len() <= HEAD_BYTES || entries.text(index) == self.bytes)
     }
 
     #[inline(always)]
-    fn text(&self, index: usize) -> Text<'_> {
-        let start = index.checked_sub(1).map_or(0, |before| self.ends[before] as usize) + size_of::<u32>();
-        Text { head: self.heads[index], bytes: &self.plain[start..self.ends[index] as usize] }
+    fn write_plain(&self, out: &mut Vec<u8>) {
+        out.extend_from_slice(&(self.bytes.len() as u32).to_le_bytes());
+        append_start(out, self.onward, self.bytes.len());
+    }
+
+    fn added_to(&self, entries: &mut Entries) {
+        entries.ends.push(entries.plain.len() as u32);
+        entries.heads.push(self.head);
     }
 }
 
@@ -198,8 +179,12 @@ impl<V: Value> Extremes<V> {
         match &mut self.range {
             _ if V::WIDTH.is_some() && value.partial_cmp(&value).is_none() => self.has_nan = true,
             Some((least, greatest)) => {
-                *least = if value < *least { value } else { *least };
-                *greatest = if *greatest < value { value } else { *greatest };
+                if value < *least {
+                    *least = value;
+                }
+                if *greatest < value {
+                    *greatest = value;
+                }
             }
             None => self.range = Some((value, value)),
         }
@@ -209,6 +194,7 @@ impl<V: Value> Extremes<V> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::encode::dictionary::Dictionary;
 
     #[test]
     fn texts_are_ordered_and_told_apart_as_their_bytes_are() {
@@ -221,7 +207,9 @@ mod tests {
                 Text::within(&buffer, start..buffer.len().min(start + rng.usize(..20)))
             });
             assert_eq!(a.partial_cmp(&b), a.bytes.partial_cmp(b.bytes));
-            let index = dictionary.intern(a, |new| known.push(new.bytes));
+            let mut index = [0];
+            dictionary.intern([a].into_iter(), &mut index, |new| known.push(new.bytes));
+            let [index] = index;
             assert_eq!(known.iter().position(|bytes| *bytes == a.bytes), Some(index as usize));
             assert_eq!(known.iter().filter(|bytes| **bytes == a.bytes).count(), 1);
         }

@@ -1,4 +1,4 @@
-//! `verify` and `repair`: compare the receipts with the table's rows, and rebuild from whichever is left.
+//! `repair`: rebuilds the file state from the receipts or, if they are gone, from the table's rows.
 
 use std::collections::BTreeMap;
 
@@ -9,19 +9,7 @@ use serde::Serialize;
 
 use crate::census::{Census, rows_since};
 use crate::commit::{MAX_PLANS, Outcome};
-use crate::{Error, Problem, Session, chain};
-
-#[derive(Debug, Default, Serialize)]
-pub struct Audit {
-    pub ok: bool,
-    pub files_checked: usize,
-    pub rows_checked: u64,
-    /// In the source and not decided yet. That is no fault.
-    pub files_waiting: usize,
-    pub files_failed: usize,
-    pub files_overwritten: usize,
-    pub problems: Vec<Problem>,
-}
+use crate::{Error, Session, chain};
 
 #[derive(Debug, Serialize)]
 pub struct Repair {
@@ -33,60 +21,6 @@ pub struct Repair {
 }
 
 impl Session {
-    pub async fn verify(&mut self) -> Result<Audit, Error> {
-        let mut audit = Audit::default();
-        let decisions = match self.decisions().await {
-            Err(broken @ Error::Inconsistent(_)) => {
-                audit.problems.push(Problem { path: self.contract().checkpoint.url(), reason: broken.to_string() });
-                return Ok(audit);
-            }
-            decisions => decisions?,
-        };
-        let (census, contract) = (self.census(None).await?, self.contract());
-        let records = self.stream.ledger.files(&decisions.keys().cloned().collect::<Vec<_>>()).await?;
-        let mut report =
-            |key: &str, reason: String| audit.problems.push(Problem { path: contract.source.root.url_of(key), reason });
-        for ((key, decision), record) in decisions.iter().zip(records) {
-            let (rows, doubled) = rows_since(&census, key, decision.runs.as_ref());
-            if (rows, doubled) != (decision.rows, 0) {
-                report(
-                    key,
-                    format!(
-                        "the receipts give it {} rows, and the table has {rows}, {doubled} of them doubles; `landfall replay` it",
-                        decision.rows
-                    ),
-                );
-            }
-            // A record from a later receipt belongs to a run that is going on now.
-            if record.is_none_or(|record| record.decision.as_ref() != Some(decision) && record.receipt <= self.head) {
-                report(key, "the file state differs from the receipts; run `landfall repair`".into());
-            }
-        }
-        for key in
-            census.keys().filter(|key| !decisions.contains_key(*key) && contract.options.max_file_age_ms.is_none())
-        {
-            report(key, "the table has rows of it, and no receipt names it; run `landfall repair`".into());
-        }
-        let listed = discover::list_all(&*self.stream.source).await?.files;
-        Ok(Audit {
-            ok: audit.problems.is_empty(),
-            files_checked: decisions.len(),
-            rows_checked: decisions.values().map(|decision| decision.rows).sum(),
-            files_waiting: listed
-                .iter()
-                .filter(|file| decisions.get(&file.key).is_none_or(Decision::is_removed))
-                .count(),
-            files_failed: decisions.values().filter(|decision| decision.has_failed()).count(),
-            files_overwritten: decisions.values().filter(|decision| decision.overwritten_by.is_some()).count(),
-            problems: audit.problems,
-        })
-    }
-
-    async fn decisions(&mut self) -> Result<BTreeMap<String, Decision>, Error> {
-        self.catch_up().await?;
-        chain::decisions(&self.receipts, self.head).await
-    }
-
     /// Rebuilds the file state. The stream's source becomes the contract's, if it is `moved`.
     pub async fn repair(&mut self, moved: bool) -> Result<Repair, Error> {
         if !moved {
