@@ -18,12 +18,12 @@ const OPTIONS: [&str; 8] = [
     "inferColumnTypes: true, delimiter: '||', quote: '', locale: de-DE, maxColumns: 5",
     "singleVariantColumn: v",
 ];
-/// Longer than an input, so such a `nullValue` it only turns the fast path off.
+/// Longer than an input, so such a number as `nullValue` only turns the fast path off.
 const UNREACHED_BYTES: usize = 5000;
 const TEXTS: &str = "schema: 'a STRING, b STRING', delimiter: ','";
 
 static STREAMS: LazyLock<[(Streams, Stream); 8]> = LazyLock::new(|| {
-    let general = |options| Stream::new("csv", &format!("{options}, nullValue: {}", "n".repeat(UNREACHED_BYTES)));
+    let general = |options| Stream::new("csv", &format!("{options}, nullValue: {}", "1".repeat(UNREACHED_BYTES)));
     OPTIONS.map(|options| (Streams::new("csv", options), general(options)))
 });
 static TEXT_STREAM: LazyLock<Stream> = LazyLock::new(|| Stream::new("csv", TEXTS));

@@ -152,24 +152,33 @@ impl<'a> DataWriter<'a> {
     }
 
     fn spill(&mut self, close: bool, emit: Emit) -> Result<(), ArrowError> {
-        let waiting = std::mem::take(&mut self.waiting);
-        let width = waiting.first().map_or(0, Vec::len);
-        let by_column: Vec<Vec<&dyn Array>> =
-            (0..width).map(|column| waiting.iter().map(|batch| batch[column].as_ref()).collect()).collect();
-        let mut open_bytes = 0;
+        let sorted = self.sort_waiting()?;
+        let (mut start, mut open_bytes) = (0, 0);
         for at in 0..self.partitions.len() {
-            for rows in std::mem::take(&mut self.partitions[at].rows).chunks(PAGE_ROWS) {
-                self.encode(
-                    at,
-                    by_column.iter().map(|arrays| interleave(arrays, rows)).collect::<Result<_, _>>()?,
-                    emit,
-                )?;
+            let end = start + std::mem::take(&mut self.partitions[at].rows).len();
+            for first in (start..end).step_by(PAGE_ROWS) {
+                let page = sorted.iter().map(|column| column.slice(first, PAGE_ROWS.min(end - first)));
+                self.encode(at, page.collect(), emit)?;
             }
+            start = end;
             let bytes = self.partitions[at].encoder.as_ref().map_or(0, Encoder::memory_bytes);
             if close || open_bytes + bytes > OPEN_BYTES { self.close(at, emit)? } else { open_bytes += bytes }
         }
         self.waiting_bytes = 0;
         if open_bytes > OPEN_BYTES * 9 / 10 { self.flush(emit) } else { Ok(()) }
+    }
+
+    /// The waiting rows, by partition. A column at a time stays in the cache, and is freed before the next is sorted.
+    fn sort_waiting(&mut self) -> Result<Vec<ArrayRef>, ArrowError> {
+        let order: Vec<(usize, usize)> =
+            self.partitions.iter().flat_map(|partition| &partition.rows).copied().collect();
+        let width = self.waiting.first().map_or(0, Vec::len);
+        let mut batches: Vec<_> = self.waiting.drain(..).map(Vec::into_iter).collect();
+        let mut sort_next = || {
+            let arrays: Vec<ArrayRef> = batches.iter_mut().filter_map(Iterator::next).collect();
+            interleave(&arrays.iter().map(AsRef::as_ref).collect::<Vec<&dyn Array>>(), &order)
+        };
+        (0..width).map(|_| sort_next()).collect()
     }
 
     fn encode(&mut self, at: usize, mut columns: Vec<ArrayRef>, emit: Emit) -> Result<(), ArrowError> {

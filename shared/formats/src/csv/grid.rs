@@ -12,6 +12,7 @@ const LANES: usize = 64;
 
 pub(super) struct Grid<'a> {
     dialect: &'a Dialect,
+    null_value: Option<&'a [u8]>,
     text: &'a [u8],
     width: usize,
     /// Where each cell starts, row after row, and then where the next row does.
@@ -35,8 +36,8 @@ impl<'a> Cell<'a> {
 }
 
 impl<'a> Grid<'a> {
-    pub fn new(dialect: &'a Dialect, text: &'a [u8], width: usize) -> Self {
-        Self { dialect, text, width, starts: vec![0], rows: 0, has_escapes: false }
+    pub fn new(dialect: &'a Dialect, null_value: Option<&'a [u8]>, text: &'a [u8], width: usize) -> Self {
+        Self { dialect, null_value, text, width, starts: vec![0], rows: 0, has_escapes: false }
     }
 
     /// The bytes that the first `rows` rows take.
@@ -89,9 +90,14 @@ impl<'a> Grid<'a> {
         })
     }
 
-    /// What a cell of `column` says, unless it is absent.
+    /// What a cell of `column` says, unless it is null.
     #[inline(always)]
-    pub fn content<'b>(&self, Cell { onward, length }: Cell<'b>, scratch: &'b mut Vec<u8>) -> Option<Cell<'b>> {
+    pub fn content<'b>(&self, cell: Cell<'b>, scratch: &'b mut Vec<u8>) -> Option<Cell<'b>> {
+        self.unquoted(cell, scratch).filter(|cell| self.null_value.is_none_or(|null| cell.text() != null))
+    }
+
+    #[inline(always)]
+    fn unquoted<'b>(&self, Cell { onward, length }: Cell<'b>, scratch: &'b mut Vec<u8>) -> Option<Cell<'b>> {
         let length = length - usize::from(onward[..length].ends_with(b"\r"));
         if onward.first().copied() != self.dialect.quote {
             return (length > 0).then_some(Cell { onward, length });

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use landfall_contract::Options;
 
+use crate::convert::number::Number;
 use crate::json::cursor::quote;
 use crate::rows::record::Match;
 use crate::text::Text;
@@ -44,10 +45,15 @@ impl Reader for CsvReader {
     fn read(&mut self, rows: &mut Rows) -> Result<bool, ReadError> {
         let layout = rows.layout().clone();
         let (options, whole) = (&*layout.options, layout.options.variant_column.is_some());
-        let plain = options.null_value.is_none()
-            && !options.csv.trim_start
-            && !options.csv.trim_end
-            && options.csv.empty_value.is_empty();
+        let null_value = options.null_value.as_deref().map(str::as_bytes).filter(|null| !null.is_empty());
+        let as_written = !options.csv.trim_start && !options.csv.trim_end && options.csv.empty_value.is_empty();
+        let plain = as_written && null_value.is_none();
+        // The fast path takes a number before it asks whether a cell is null.
+        let may_go_fast = as_written
+            && !whole
+            && options.number_style.is_none()
+            && null_value.and_then(Number::parse).is_none()
+            && self.dialect.is_plain();
         let (mut cells, mut scratch, mut columns) = (Vec::new(), Vec::new(), Vec::new());
         let mut has_new = false;
         loop {
@@ -63,8 +69,8 @@ impl Reader for CsvReader {
                     rows.observer.cell(&mut rows.tally.shape, at, name, None);
                 }
             }
-            if plain && !whole && options.number_style.is_none() && self.dialect.is_plain() {
-                let grid = Grid::new(&self.dialect, self.text.window(), columns.len());
+            if may_go_fast {
+                let grid = Grid::new(&self.dialect, null_value, self.text.window(), columns.len());
                 self.text.consume(match rows.sampling {
                     true if !layout.watches_misfits => fast::pass_familiar_rows(grid, columns.len(), rows),
                     false if !has_new => fast::decode_rows(grid, &columns, rows),

@@ -40,7 +40,7 @@ pub fn misfits(rescued: &str, fields: &[Field]) -> Vec<Misfit> {
 fn walk(object: &[u8], fields: &[Field], parent: &str, found: &mut Vec<Misfit>) -> Result<(), Stop> {
     let (mut cursor, mut scratch) = (Cursor::new(object, true), Vec::new());
     let mut more = cursor.peek()? == b'{' && cursor.enter(b'}')?;
-    while more {
+    while more && found.len() < Misfit::MOST {
         let name = String::from_utf8_lossy(cursor.key()?.text(&mut scratch).unwrap_or(b"?")).into_owned();
         let (value, column) = (cursor.skip(usize::MAX)?, format!("{parent}{name}"));
         more = cursor.next_member(b'}')?;

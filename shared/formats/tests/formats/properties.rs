@@ -233,13 +233,13 @@ fn garbage_never_panics_a_reader() {
     }
 }
 
-/// A `nullValue` that no cell has turns the fast path off, and changes nothing else.
+/// A `comment` character that no line has turns the fast path off, and changes nothing else.
 fn assert_fast_csv_is_general(file: &str, options: &str) -> usize {
     let load = |more: &str| {
         Stream::new("csv", &format!("{options}{more}")).load_whole(file).map(|loaded| (loaded.schema(), loaded.lines()))
     };
     let fast = load("");
-    assert_eq!(fast, load(", nullValue: never"), "{file:?} with {options}");
+    assert_eq!(fast, load(", comment: '^'"), "{file:?} with {options}");
     fast.map_or(0, |(_, lines)| lines.len())
 }
 
@@ -265,6 +265,8 @@ fn the_fast_path_for_csv_converts_as_the_general_one() {
         assert_fast_csv_is_general(&file, "inferColumnTypes: true");
         assert_fast_csv_is_general(&file, "schema: 'n INT, x DOUBLE, at TIMESTAMP, b BOOLEAN, s STRING'");
         assert_fast_csv_is_general(&file, "schema: 'x DECIMAL(9,2), at DATE, s STRING'");
+        let null = pick(&mut rng, &["''", "'-'", "'7'", "a", "'b,c'", "'FALSE'"]);
+        assert_fast_csv_is_general(&file, &format!("inferColumnTypes: true, nullValue: {null}"));
     }
 }
 
