@@ -138,3 +138,11 @@ fn a_wholly_quarantined_file_is_in_quarantine_once_after_repair_and_replay() {
     assert_eq!(select(&lake.evidence("quarantine"), "file_path"), json!([url, url]));
     assert_eq!(lake.ids(), "a1 a2");
 }
+
+#[test]
+fn a_repair_before_the_first_run_is_no_start() {
+    let lake = Lake::json(json!({"includeExistingFiles": false}));
+    lake.put_ids("a.json", "a");
+    lake.ask(0, &["repair"]);
+    assert_eq!(lake.run()["files_set_aside"], 1);
+}

@@ -121,3 +121,16 @@ fn a_field_that_is_read_and_not_stored_is_null_in_a_batch_that_lacks_it() {
         }
     }
 }
+
+#[test]
+fn a_field_that_is_read_and_not_stored_keeps_its_type_and_its_names() {
+    for mode in ["addNewColumns", "rescue"] {
+        let lake = Lake::json(json!({"inferColumnTypes": true, "schemaEvolutionMode": mode}));
+        lake.amend(json!({"select_columns": ["id"], "derived_columns": {"n": "sale.Unit_price * 2"}}));
+        for (id, price) in [("a", json!(3)), ("b", json!(null)), ("c", json!(4))] {
+            lake.put_rows(&format!("{id}.json"), json!([{"id": id, "sale": {"Unit price": price}}]));
+            lake.run();
+        }
+        assert_eq!(lake.select("n _rescued_data"), json!([[6, null], [null, null], [8, null]]));
+    }
+}

@@ -32,12 +32,11 @@ pub fn parse_duration_ms(text: &str) -> Result<i64, String> {
     total_ms.map(|ms: f64| ms.min(1e15) as i64).ok_or_else(expected)
 }
 
-/// Reads `512`, `1e9`, `64m` or `10 GB`. As in Spark, the units are powers of 1,024.
+/// Reads `512`, `64m` or `10 GB`. As in Spark, the units are powers of 1,024.
 pub(crate) fn parse_bytes(text: &str) -> Result<u64, String> {
     let expected = || "expected a size above 0, such as `500m` or `10g`".to_string();
     let text = text.trim().to_lowercase();
-    let bare = text.replace('_', "").parse().ok().filter(|count: &f64| count.is_finite());
-    let (count, unit) = bare.map(|count| (count, "")).or_else(|| split_number(&text)).ok_or_else(expected)?;
+    let (count, unit) = split_number(&text).ok_or_else(expected)?;
     let unit = unit.strip_suffix("ib").or(unit.strip_suffix('b')).unwrap_or(unit);
     let power = ["", "k", "m", "g", "t"].iter().position(|known| *known == unit).ok_or_else(expected)?;
     Some((count * 1024f64.powi(power as i32)) as u64).filter(|bytes| *bytes > 0).ok_or_else(expected)

@@ -90,10 +90,8 @@ impl Session {
         let started_ms = self.stream.now_ms();
         summary.files_set_aside = self.start().await?;
         if options.list {
-            // Half of an invocation is left for loading. Backfill takes up a listing that is cut short.
-            let (stream, deadline_ms) = (&self.stream, options.deadline_ms.map(|end_ms| started_ms.midpoint(end_ms)));
             summary.files_hidden =
-                discover::list(&stream.ledger, &stream.contract, &*stream.source, deadline_ms).await?.hidden;
+                discover::list(&self.stream.ledger, &self.stream.contract, &*self.stream.source, None).await?.hidden;
         }
         summary.backlog = self.stream.ledger.state.backlog(Lane::Pending).await?;
         options.meter.total_bytes.store(summary.backlog.bytes, Ordering::Relaxed);

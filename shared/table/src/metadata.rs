@@ -42,9 +42,7 @@ impl Metadata {
     }
 
     pub(crate) fn from_action(action: Value) -> Option<Self> {
-        let Type::Struct(fields) = parse_type(&serde_json::from_str(action["schemaString"].as_str()?).ok()?)? else {
-            return None;
-        };
+        let fields = parse_fields(action["schemaString"].as_str()?)?;
         let properties = action["configuration"].as_object().into_iter().flatten();
         Some(Self {
             id: action["id"].as_str()?.into(),
@@ -57,7 +55,7 @@ impl Metadata {
 
     pub(crate) fn to_action(&self) -> Value {
         let mut action = self.action.clone();
-        action["schemaString"] = type_json(&Type::Struct(self.fields.clone())).to_string().into();
+        action["schemaString"] = fields_json(&self.fields).into();
         action["partitionColumns"] = json!(self.partition_by);
         action["configuration"] = json!(self.properties);
         action
@@ -71,6 +69,15 @@ impl Metadata {
 
     pub fn is_on(&self, property: &str) -> bool {
         self.properties.get(property).is_some_and(|value| value.eq_ignore_ascii_case("true"))
+    }
+
+    /// A property that holds fields, spelled as the schema is.
+    pub fn fields_in(&self, property: &str) -> Vec<Field> {
+        self.properties.get(property).and_then(|json| parse_fields(json)).unwrap_or_default()
+    }
+
+    pub fn set_fields_in(&mut self, property: String, fields: &[Field]) {
+        self.properties.insert(property, fields_json(fields));
     }
 
     /// A property such as `interval 7 days`.
@@ -126,6 +133,15 @@ fn find_changes(new: &mut Type, old: &Type, path: &[&str], changes: &mut Vec<Val
             changes.push(change);
         }
     }
+}
+
+fn fields_json(fields: &[Field]) -> String {
+    type_json(&Type::Struct(fields.to_vec())).to_string()
+}
+
+fn parse_fields(json: &str) -> Option<Vec<Field>> {
+    let Type::Struct(fields) = parse_type(&serde_json::from_str(json).ok()?)? else { return None };
+    Some(fields)
 }
 
 fn type_json(kind: &Type) -> Value {

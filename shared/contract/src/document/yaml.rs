@@ -1,4 +1,4 @@
-//! YAML text to a tree in which a number keeps its spelling, since `007` and `1.10` are often names or codes.
+//! YAML text to a tree in which a plain number keeps its spelling, since `007` and `1.10` are often names or codes.
 
 use std::fmt;
 
@@ -14,14 +14,13 @@ pub(crate) fn read(text: &str) -> Result<Value, Refusal> {
         serde_saphyr::options! { strict_booleans: true, with_snippet: false, budget: budget }
     };
     let text = text.trim_start_matches('\u{feff}');
-    let read = || {
-        let mut tree = serde_saphyr::from_str_with_options(text, strict())?;
-        serde_saphyr::with_deserializer_from_str_with_options(text, strict(), |yaml| {
-            Respell(&mut tree).deserialize(yaml)
-        })?;
-        Ok::<_, serde_saphyr::Error>(tree)
-    };
-    read().map_err(|error| Refusal::new(format!("the contract is not valid YAML: {error}"), "correct that line"))
+    let mut tree = serde_saphyr::from_str_with_options(text, strict())
+        .map_err(|error| Refusal::new(format!("the contract is not valid YAML: {error}"), "correct that line"))?;
+    // This fails only at a number with a tag such as `!!int`, which is then a number on purpose.
+    let _ = serde_saphyr::with_deserializer_from_str_with_options(text, strict(), |yaml| {
+        Respell(&mut tree).deserialize(yaml)
+    });
+    Ok(tree)
 }
 
 /// Walks the text a second time, and asks for a string wherever the tree has a number.
@@ -32,7 +31,11 @@ impl<'de> DeserializeSeed<'de> for Respell<'_> {
 
     fn deserialize<D: Deserializer<'de>>(self, yaml: D) -> Result<(), D::Error> {
         match self.0 {
-            Value::Number(_) => String::deserialize(yaml).map(|written| *self.0 = written.into()),
+            Value::Number(_) => String::deserialize(yaml).map(|written| {
+                if written.bytes().all(|byte| byte.is_ascii_digit() || b"-.".contains(&byte)) {
+                    *self.0 = written.into();
+                }
+            }),
             Value::Array(_) | Value::Object(_) => yaml.deserialize_any(self),
             _ => IgnoredAny::deserialize(yaml).map(drop),
         }
@@ -55,7 +58,9 @@ impl<'de> Visitor<'de> for Respell<'_> {
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
         while let Some(key) = entries.next_key::<String>()? {
-            entries.next_value_seed(Respell(self.0.get_mut(&key).unwrap_or(&mut Value::Null)))?;
+            // In SQL a number's spelling decides its type, which is then the table's.
+            let value = self.0.get_mut(&key).filter(|_| !["derived_columns", "derive"].contains(&key.as_str()));
+            entries.next_value_seed(Respell(value.unwrap_or(&mut Value::Null)))?;
         }
         Ok(())
     }

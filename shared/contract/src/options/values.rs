@@ -128,12 +128,7 @@ pub(crate) fn one_of<T: Copy>(text: &str, choices: &[(&str, T)]) -> Result<T, St
 }
 
 pub(crate) fn count(text: &str) -> Result<usize, String> {
-    text.trim()
-        .replace('_', "")
-        .parse()
-        .ok()
-        .filter(|count| *count > 0)
-        .ok_or_else(|| "expected a whole number above 0".into())
+    text.trim().parse().ok().filter(|count| *count > 0).ok_or_else(|| "expected a whole number above 0".into())
 }
 
 pub(crate) fn column_name(text: &str) -> Result<String, String> {

@@ -112,14 +112,16 @@ source:
   format: csv
   options: &shared {nullValue: -9999.00, maxFilesPerTrigger: 1_000}
   read: {<<: *shared, maxBytesPerTrigger: 1e6}
-target: {schema: 2024_01, table: 007}
-quality_rules: {accepted_values: {zip: [01234, 1.10, 5, null]}, min_rows: 2}
+target: {table: 007}
+derived_columns: {rate: 1.50}
+quality_rules: {accepted_values: {zip: [01234, 1.10, 0x10, null]}, min_rows: !!int 2}
 ";
     let contract = parse(yaml).unwrap();
-    assert_eq!(contract.target.display_name, "main.2024_01.007");
+    assert_eq!(contract.target.display_name, "main.bronze.007");
     let options = &contract.options;
     assert_eq!(options.null_value.as_deref(), Some("-9999.00"));
     assert_eq!((options.max_files_per_batch, options.max_bytes_per_batch), (1000, Some(1_000_000)));
     let Check::AcceptedValues { values, .. } = &contract.rules[0].check else { panic!("the first rule is the list") };
-    assert_eq!(values, &["01234", "1.10", "5"]);
+    assert_eq!(values, &["01234", "1.10", "16"]);
+    assert_eq!(contract.shaping.derived[0].1, "1.5");
 }

@@ -26,7 +26,10 @@ impl Session {
         if !moved {
             self.admit()?;
         }
-        self.store_origin().await?;
+        // A stored contract marks a stream as started.
+        if self.table.snapshot.txn.is_some() || self.stream.has_checkpoint().await? {
+            self.store_origin().await?;
+        }
         for _ in 0..MAX_PLANS {
             let (decisions, repair) = match self.decisions().await {
                 Ok(decisions) if !moved => {

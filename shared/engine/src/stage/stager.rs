@@ -5,7 +5,6 @@ use std::sync::Arc;
 use landfall_contract::Field;
 use landfall_contract::options::Evolution;
 use landfall_formats::{Evolver, Layout, Shape};
-use landfall_quality::referenced_columns;
 
 use super::pass::{Output, Pass, Purpose, Target};
 use super::{Batch, Failure, Job, Report, Staged, needs_sample};
@@ -115,6 +114,10 @@ impl<'a> Stager<'a> {
     fn fields(&self) -> Result<Vec<Field>, Error> {
         let (evolution, mut fields, mut shape) =
             (self.stream.contract.options.evolution, self.settled.clone(), Shape::default());
+        // Where the files can show these fields anew, their earlier types are a last resort.
+        if self.fully_described || !evolution.adds_columns() {
+            fields.extend(inputs::recall(&self.stream.contract, &self.batch.base, &self.settled));
+        }
         if evolution.adds_columns() || needs_sample(self.stream, &self.batch.base) {
             self.live_files().into_iter().for_each(|file| shape.merge(&self.reports[file].shape, self.max_fields()));
             if evolution.adds_columns() {
@@ -125,11 +128,6 @@ impl<'a> Stager<'a> {
             self.evolver.grow(&mut fields, &shape);
         }
         self.evolver.add_promised(&mut fields)?;
-        if self.fully_described || !evolution.adds_columns() {
-            let referenced = referenced_columns(&self.stream.contract);
-            let absent = inputs::absent(&self.stream.contract, &self.batch.base, &fields);
-            fields.extend(absent.into_iter().filter(|field| referenced.contains(&field.name.to_lowercase())));
-        }
         Ok(fields)
     }
 
