@@ -35,7 +35,7 @@ def one_small_file(scale: float, rounds: int, scratch: Path) -> Outcome:
 
 
 def long_stream(scale: float, rounds: int, scratch: Path) -> Outcome:
-    """The mean time between commits, over a tenth of the stream, which at scale 1 takes in three checkpoints."""
+    """The mean time between commits, over a tenth of the stream, which at scale 1 takes in a dozen checkpoints."""
     stream, count = loaded(3000, scale, scratch, maxFilesPerTrigger=1)
     times = [commit.stat().st_mtime for commit in logs.commits(stream.table) if logs.actions(commit, "txn")]
     expect("batches", len(times), count)
