@@ -19,26 +19,16 @@ impl Context {
         let given = options.iter().find(|(key, _)| is_format(key)).and_then(|(_, format)| format.as_str());
         let given = ingest.format.as_deref().or(given);
         let format = given.map_or(Ok(Format::BinaryFile), Format::parse)?;
-        let source = json!({"path": ingest.source, "format": format.to_string(), "read": {"schema": ingest.schema}, "options": options});
+        let (format, read) = (format.to_string(), json!({"schema": ingest.schema}));
+        let source = json!({"path": ingest.source, "format": format, "read": read, "options": options});
         let yaml = json!({"name": ingest.name, "source": source, "target": {"path": ingest.table}}).to_string();
-        let mut contract = Contract::parse(Origin { format_is_guess: given.is_none(), ..origin(yaml) })?;
+        let contract = Contract::parse(Origin { format_is_guess: given.is_none(), ..origin(yaml) })?;
         self.require_source(&contract).await?;
 
-        let earlier = self.last_contract(&contract).await?;
-        let known = earlier.as_ref().filter(|earlier| !earlier.origin.format_is_guess).map(|earlier| earlier.format);
-        contract = self.settle_format(contract, known).await?;
-        match earlier {
-            Some(earlier) if earlier.screens_rows() => {
-                let cause = format!(
-                    "the stream `{}` has a contract with rules or shaping, which `ingest` would pass over",
-                    earlier.name
-                );
-                return Err(Refusal::new(cause, "run its contract, or `landfall run STREAM`").into());
-            }
-            Some(earlier) if known.is_some() && (earlier.format, &earlier.given_options) != (contract.format, &contract.given_options) => {
-                output.warn("the stream's options are now these; its files keep their rows until `landfall replay STREAM --all`")
-            }
-            _ => {}
+        let earlier = self.last_contract(&contract).await?.filter(|earlier| !earlier.origin.format_is_guess);
+        let contract = self.settle_format(contract, earlier.as_ref().map(|earlier| earlier.format)).await?;
+        if let Some(earlier) = &earlier {
+            check_succession(earlier, &contract, output)?;
         }
         Ok(contract)
     }
@@ -53,6 +43,18 @@ impl Context {
         let settled = contract.origin.with_source("format", &format.unwrap_or(Format::Json).to_string())?;
         Ok(Contract::parse(Origin { format_is_guess: format.is_none(), ..settled })?)
     }
+}
+
+/// The new contract takes the place of the stream's last.
+fn check_succession(last: &Contract, new: &Contract, output: &Output) -> Result<(), Refusal> {
+    if last.screens_rows() {
+        let cause = format!("`ingest` would pass over the rules or the shaping of the stream `{}`", last.name);
+        return Err(Refusal::new(cause, "run its contract, or `landfall run STREAM`"));
+    }
+    if (last.format, &last.given_options) != (new.format, &new.given_options) {
+        output.warn("the options have changed; `landfall replay STREAM --all` applies them to the files loaded before");
+    }
+    Ok(())
 }
 
 fn options(given: &[String]) -> Result<Map<String, Value>, Refusal> {

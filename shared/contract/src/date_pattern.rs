@@ -2,7 +2,7 @@
 //!
 //! Matching is strict where leniency would misread: `yyyy` needs four digits, and no field rolls over.
 
-use chrono::{NaiveDate, NaiveDateTime};
+use chrono::{DateTime, NaiveDate, NaiveDateTime, TimeZone};
 use chrono_tz::Tz;
 
 /// Month names in English, German, French, Spanish, Portuguese, Italian and Dutch.
@@ -134,7 +134,25 @@ impl Part {
     }
 }
 
+impl Moment {
+    /// Since 1970: in UTC if it has a zone, or else on the wall clock.
+    pub fn micros(self) -> Option<i64> {
+        self.zone.unwrap_or(Zone::OffsetSeconds(0)).to_utc(self.local.and_utc().timestamp_micros())
+    }
+}
+
 impl Zone {
+    /// The instant of a wall-clock time. As in Java, a repeated hour is the earlier one; a skipped hour has no instant.
+    pub fn to_utc(self, local_micros: i64) -> Option<i64> {
+        match self {
+            Self::OffsetSeconds(offset) => local_micros.checked_sub(i64::from(offset) * 1_000_000),
+            Self::Named(zone) => {
+                let local = DateTime::from_timestamp_micros(local_micros)?.naive_utc();
+                Some(zone.from_local_datetime(&local).earliest()?.timestamp_micros())
+            }
+        }
+    }
+
     /// Reads `Z`, `UTC`, `+02`, `-0330`, `GMT+05:30` or `Europe/Paris` from the start of `text`.
     pub fn read(text: &str) -> Option<(Self, &str)> {
         let (name, after_name) = split_while(text, |c| c.is_ascii_alphabetic() || c == '/' || c == '_');

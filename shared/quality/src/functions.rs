@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, AsArray, ListBuilder, StringArray, StringBuilder, T
 use arrow::datatypes::{DataType, Int64Type};
 use datafusion::common::{DataFusionError, Result};
 use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
-use landfall_contract::{DatePattern, Type, Zone};
+use landfall_contract::{DatePattern, Type};
 use landfall_formats::arrow_type;
 use regex::Regex;
 use serde_json::value::RawValue;
@@ -56,15 +56,7 @@ fn regex(pattern: &str) -> Result<Regex, String> {
 
 /// `to_timestamp` and `to_date` with a pattern.
 fn parse_time(arguments: &[ArrayRef]) -> Result<ArrayRef> {
-    let micros = by_pattern(arguments, DatePattern::parse, |_, text, pattern| {
-        let moment = pattern.read(text.trim())?;
-        match moment.zone.unwrap_or(Zone::OffsetSeconds(0)) {
-            Zone::OffsetSeconds(offset) => {
-                Some(moment.local.and_utc().timestamp_micros() - i64::from(offset) * 1_000_000)
-            }
-            Zone::Named(zone) => Some(moment.local.and_local_timezone(zone).earliest()?.timestamp_micros()),
-        }
-    })?;
+    let micros = by_pattern(arguments, DatePattern::parse, |_, text, pattern| pattern.read(text.trim())?.micros())?;
     Ok(Arc::new(TimestampMicrosecondArray::from(micros).with_timezone("UTC")))
 }
 

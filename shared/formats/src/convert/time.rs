@@ -1,6 +1,5 @@
 //! ISO 8601 text, and wall-clock times in a zone.
 
-use chrono::{DateTime, TimeZone};
 use landfall_contract::{Moment, Zone};
 
 pub(crate) const DAY_MICROS: i64 = 86_400_000_000;
@@ -18,9 +17,8 @@ pub(crate) struct Written {
 
 impl Written {
     pub fn of(moment: Moment) -> Option<Self> {
-        let local = moment.local.and_utc();
-        let cut = !local.timestamp_subsec_nanos().is_multiple_of(1000);
-        Some(Self { micros: to_utc(local.timestamp_micros(), moment.zone)?, zoned: moment.zone.is_some(), cut })
+        let cut = !moment.local.and_utc().timestamp_subsec_nanos().is_multiple_of(1000);
+        Some(Self { micros: moment.micros()?, zoned: moment.zone.is_some(), cut })
     }
 }
 
@@ -106,16 +104,9 @@ fn pair(tens: u8, ones: u8) -> Option<u32> {
     (tens < 10 && ones < 10).then(|| u32::from(tens) * 10 + u32::from(ones))
 }
 
-/// The instant of a wall-clock time. As in Java, a repeated hour is the earlier one; a skipped hour has no instant.
+/// No zone stands for UTC.
 pub(crate) fn to_utc(local_micros: i64, zone: Option<Zone>) -> Option<i64> {
-    match zone {
-        None => Some(local_micros),
-        Some(Zone::OffsetSeconds(offset)) => local_micros.checked_sub(i64::from(offset) * 1_000_000),
-        Some(Zone::Named(zone)) => {
-            let local = DateTime::from_timestamp_micros(local_micros)?.naive_utc();
-            Some(zone.from_local_datetime(&local).earliest()?.timestamp_micros())
-        }
-    }
+    zone.map_or(Some(local_micros), |zone| zone.to_utc(local_micros))
 }
 
 #[cfg(test)]

@@ -18,12 +18,13 @@ pub(super) fn decode_rows(grid: Grid, columns: &[Match], rows: &mut Rows) -> usi
         let (first_row, mut count) = (rows.len(), grid.rows);
         rows.add_bare_rows(count);
         for (position, found) in columns.iter().enumerate() {
+            let cells = Cells { grid, position, rows: count };
             count = match found.column().map(|at| &mut rows.root.columns[at]) {
                 Some(column) if column.len <= first_row => {
                     column.pad(first_row);
-                    fill(column, grid, position, count, &mut rows.decoder.converter)
+                    cells.fill(column, &mut rows.decoder.converter)
                 }
-                _ => count_while(grid, position, count, |cell| cell.is_none()),
+                _ => cells.count_while(|cell| cell.is_none()),
             };
         }
         if count < grid.rows {
@@ -49,7 +50,7 @@ pub(super) fn pass_familiar_rows(grid: Grid, width: usize, rows: &mut Rows) -> u
                 _ => Some(text_kind(known, cell.text(), &mut rows.observer.converter, false)),
             };
             let mut is_familiar = |cell: Cell| kind_of(cell).is_some_and(|found| known & found == found);
-            count = count_while(grid, position, count, |cell| cell.is_none_or(&mut is_familiar));
+            count = Cells { grid, position, rows: count }.count_while(|cell| cell.is_none_or(&mut is_familiar));
         }
         rows.tally.bytes_read += grid.bytes(count) as u64;
         count
@@ -70,96 +71,91 @@ fn by_blocks(mut grid: Grid, rows: &mut Rows, mut take: impl FnMut(&Grid, &mut R
     bytes
 }
 
-/// Offers a column's first `rows` cells to `take` until it refuses one, and counts those that it took.
-#[inline(always)]
-fn count_while(grid: &Grid, position: usize, rows: usize, mut take: impl FnMut(Option<Cell>) -> bool) -> usize {
-    let mut scratch = Vec::new();
-    grid.column(position, rows).position(|cell| !take(grid.content(cell, &mut scratch))).unwrap_or(rows)
+/// One column's cells in the first `rows` rows of a block.
+#[derive(Clone, Copy)]
+struct Cells<'a> {
+    grid: &'a Grid<'a>,
+    position: usize,
+    rows: usize,
 }
 
-/// Appends a column's cells until one does not fit, and counts them. The commonest types have loops of their own.
-#[inline(never)]
-fn fill(column: &mut Column, grid: &Grid, position: usize, rows: usize, converter: &mut Converter) -> usize {
-    let (first_row, nulls) = (column.len, &mut column.nulls);
-    let count = match &mut column.data {
-        Data::Integer { values, max } => {
-            let max = *max;
-            fill_values(
+impl Cells<'_> {
+    /// Offers each to `take` until it refuses one, and counts those that it took.
+    #[inline(always)]
+    fn count_while(self, mut take: impl FnMut(Option<Cell>) -> bool) -> usize {
+        let (Self { grid, position, rows }, mut scratch) = (self, Vec::new());
+        grid.column(position, rows).position(|cell| !take(grid.content(cell, &mut scratch))).unwrap_or(rows)
+    }
+
+    /// Appends them until one does not fit, and counts those that did. The commonest types have loops of their own.
+    #[inline(never)]
+    fn fill(self, column: &mut Column, converter: &mut Converter) -> usize {
+        let (first_row, nulls) = (column.len, &mut column.nulls);
+        let count = match &mut column.data {
+            &mut Data::Integer { ref mut values, max } => self.fill_values(
                 values,
                 nulls,
-                grid,
-                position,
-                rows,
                 #[inline(always)]
                 |cell| narrowed(short(cell)?, max),
                 |cell| narrowed(number(cell)?, max),
-            )
-        }
-        Data::Double(values) => {
-            let convert = |cell: Cell| Number::long_fraction(cell.text()).or_else(|| number(cell)?.to_f64());
-            fill_values(
+            ),
+            Data::Double(values) => self.fill_values(
                 values,
                 nulls,
-                grid,
-                position,
-                rows,
                 #[inline(always)]
                 |cell| short(cell)?.to_f64(),
-                convert,
-            )
-        }
-        Data::Timestamp { values, zoned } => {
-            let convert = |cell: Cell| converter.timestamp(cell.text().trim_ascii(), *zoned);
-            fill_values(values, nulls, grid, position, rows, |_| None, convert)
-        }
-        Data::Text(strings) => count_while(grid, position, rows, |cell| {
-            let Cell { onward, length } = cell.unwrap_or_else(|| {
-                add_nulls(nulls, strings.offsets.len() - 1..strings.offsets.len());
-                Cell { onward: &[], length: 0 }
-            });
-            strings.push_start_of(onward, length);
-            true
-        }),
-        _ => count_while(grid, position, rows, |cell| match cell {
-            Some(cell) => column.push_text(cell.text(), converter),
-            None => {
-                column.pad(column.len + 1);
-                true
+                |cell| Number::long_fraction(cell.text()).or_else(|| number(cell)?.to_f64()),
+            ),
+            Data::Timestamp { values, zoned } => {
+                self.fill_values(values, nulls, |_| None, |cell| converter.timestamp(cell.text().trim_ascii(), *zoned))
             }
-        }),
-    };
-    column.len = first_row + count;
-    count
-}
-
-/// `quick` sees a cell as it is written. Where it gives nothing, `convert` sees the content.
-#[inline(never)]
-fn fill_values<'a, T: Copy + Default>(
-    values: &mut Vec<T>,
-    nulls: &mut Vec<Range<usize>>,
-    grid: &Grid<'a>,
-    position: usize,
-    rows: usize,
-    quick: impl Fn(Cell<'a>) -> Option<T>,
-    mut convert: impl FnMut(Cell) -> Option<T>,
-) -> usize {
-    let (first_row, mut scratch) = (values.len(), Vec::new());
-    values.resize(first_row + rows, T::default());
-    let slowly: &mut dyn FnMut(Cell, usize) -> Option<T> = &mut |cell, row| match grid.content(cell, &mut scratch) {
-        Some(cell) => convert(cell),
-        None => {
-            add_nulls(nulls, first_row + row..first_row + row + 1);
-            Some(T::default())
-        }
-    };
-    let mut count = 0;
-    for (place, cell) in values[first_row..].iter_mut().zip(grid.column(position, rows)) {
-        let Some(value) = quick(cell).or_else(|| slowly(cell, count)) else { break };
-        *place = value;
-        count += 1;
+            Data::Text(strings) => self.count_while(|cell| {
+                let Cell { onward, length } = cell.unwrap_or_else(|| {
+                    add_nulls(nulls, strings.offsets.len() - 1..strings.offsets.len());
+                    Cell { onward: &[], length: 0 }
+                });
+                strings.push_start_of(onward, length);
+                true
+            }),
+            _ => self.count_while(|cell| match cell {
+                Some(cell) => column.push_text(cell.text(), converter),
+                None => {
+                    column.pad(column.len + 1);
+                    true
+                }
+            }),
+        };
+        column.len = first_row + count;
+        count
     }
-    values.truncate(first_row + count);
-    count
+
+    /// `quick` sees a cell as it is written. Where it gives nothing, `convert` sees the content, outside the tight loop.
+    #[inline(never)]
+    fn fill_values<T: Copy + Default>(
+        self,
+        values: &mut Vec<T>,
+        nulls: &mut Vec<Range<usize>>,
+        quick: impl Fn(Cell) -> Option<T>,
+        mut convert: impl FnMut(Cell) -> Option<T>,
+    ) -> usize {
+        let (Self { grid, position, rows }, first_row, mut scratch) = (self, values.len(), Vec::new());
+        values.resize(first_row + rows, T::default());
+        let slowly: &mut dyn FnMut(Cell, usize) -> Option<T> = &mut |cell, row| match grid.content(cell, &mut scratch) {
+            Some(cell) => convert(cell),
+            None => {
+                add_nulls(nulls, row..row + 1);
+                Some(T::default())
+            }
+        };
+        let mut count = 0;
+        for (place, cell) in values[first_row..].iter_mut().zip(grid.column(position, rows)) {
+            let Some(value) = quick(cell).or_else(|| slowly(cell, first_row + count)) else { break };
+            *place = value;
+            count += 1;
+        }
+        values.truncate(first_row + count);
+        count
+    }
 }
 
 #[inline(always)]
