@@ -10,7 +10,7 @@ libfuzzer_sys::fuzz_target!(|yaml: &str| {
     match Contract::parse(Origin { yaml: yaml.into(), mounts, warehouse, ..Origin::default() }) {
         Err(refusal) => assert!(!refusal.cause.is_empty() && !refusal.fix.is_empty(), "{refusal:?}"),
         Ok(contract) => {
-            let stored = contract.origin.with_source(&contract.source.path).unwrap();
+            let stored = contract.origin.with_source("path", &contract.source.path.to_string()).unwrap();
             assert_eq!(meaning(Contract::parse(stored).unwrap()), meaning(contract));
         }
     }

@@ -23,7 +23,7 @@ const UNREACHED_BYTES: usize = 5000;
 const TEXTS: &str = "schema: 'a STRING, b STRING', delimiter: ','";
 
 static STREAMS: LazyLock<[(Streams, Stream); 8]> = LazyLock::new(|| {
-    let general = |options| Stream::new("csv", &format!("{options}, nullValue: {}", "1".repeat(UNREACHED_BYTES)));
+    let general = |options| Stream::new("csv", &format!("{options}, nullValue: '{}'", "1".repeat(UNREACHED_BYTES)));
     OPTIONS.map(|options| (Streams::new("csv", options), general(options)))
 });
 static TEXT_STREAM: LazyLock<Stream> = LazyLock::new(|| Stream::new("csv", TEXTS));

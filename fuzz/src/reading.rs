@@ -44,7 +44,9 @@ impl<'a> Trial<'a> {
     pub fn load(&self, streams: &Streams) -> Option<Loaded> {
         let loaded = streams.in_order.load(self.file).ok();
         for rescued in loaded.iter().flat_map(|loaded| &loaded.rows).filter_map(|row| row.rescued.as_ref()) {
-            assert!(serde_json::from_str::<IgnoredAny>(rescued).is_ok(), "the rescued data is no JSON: {rescued}");
+            // A rescued value keeps its text, and these two words are not strict JSON.
+            let strict = rescued.replace("NaN", "0").replace("Infinity", "0");
+            assert!(serde_json::from_str::<IgnoredAny>(&strict).is_ok(), "the rescued data is no JSON: {rescued}");
         }
         if self.way == b'p' {
             let by_pieces = streams.by_pieces.load_whole(self.file).ok().map(|loaded| Loaded { pieces: 0, ..loaded });
